@@ -1,0 +1,1 @@
+"""The mathematics, on numpy and scipy. Nothing here imports pyspark."""

@@ -1,0 +1,104 @@
+"""The four kinds of mode, as the user declares them."""
+
+import re
+from dataclasses import KW_ONLY
+from datetime import date, datetime
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+MAX_VALUES = 5_000
+MAX_PERIODS = 10_000
+DAY = 86_400
+_SECONDS = {"m": 60, "h": 3_600, "d": DAY, "w": 7 * DAY}
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+Value = str | bool | int | float
+
+
+def span(length: str | float) -> float:
+    """A length of time in seconds ("6h"), or in the log's own units (7)."""
+    if isinstance(length, str):
+        match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([mhdw])\s*", length.lower())
+        if not match:
+            raise ValueError(f'"{length}" is not a length of time; write it like "30m", "6h", "1d" or "2w"')
+        length = float(match[1]) * _SECONDS[match[2]]
+    if not length > 0:
+        raise ValueError("a length of time must be above zero")
+    return float(length)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class _Mode:
+    column: str | None = None
+    _: KW_ONLY
+    expr: str | None = None
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.column is None) == (self.expr is None):
+            raise ValueError("give either `column` or `expr`")
+
+    @property
+    def title(self) -> str:
+        return self.name or self.column or str(self.expr)
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class Time(_Mode):
+    """Periods of `step` since `origin`; or, with `end` and no `step`, equal parts of each course."""
+
+    origin: str | float | datetime | date
+    periods: Annotated[int, Field(ge=1, le=MAX_PERIODS)]
+    step: str | float | None = None
+    end: str | None = None
+    kind: Literal["time"] = "time"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.step is not None:
+            span(self.step)
+        elif self.end is None:
+            raise ValueError('give `step` (such as "1d"), or `end` for equal parts of each course')
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class Category(_Mode):
+    """The listed `values`, or the `max_values` most frequent; then `(other)` and `(missing)`."""
+
+    values: Annotated[list[Value], Field(min_length=1, max_length=MAX_VALUES)] | None = None
+    max_values: Annotated[int, Field(ge=1, le=MAX_VALUES)] = 50
+    kind: Literal["category"] = "category"
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class Cycle(_Mode):
+    """The hour of the day or the day of the week, in the config's zone."""
+
+    unit: Literal["hour", "weekday"]
+    kind: Literal["cycle"] = "cycle"
+
+    @property
+    def title(self) -> str:
+        return self.name or self.unit
+
+
+@dataclass(frozen=True, kw_only=True, config=_STRICT)
+class Bins(_Mode):
+    """Ranges of a number, between `edges` or at `quantiles`: a count of bins, or fractions."""
+
+    edges: Annotated[list[float], Field(min_length=1, max_length=100)] | None = None
+    quantiles: Annotated[int, Field(ge=2, le=100)] | list[Annotated[float, Field(gt=0, lt=1)]] | None = None
+    kind: Literal["bins"] = "bins"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.edges is None) == (not self.quantiles):
+            raise ValueError("give either `edges` or `quantiles`")
+        if any(low >= high for low, high in pairwise(self.edges or [])):
+            raise ValueError("`edges` must rise")
+
+
+Mode = Annotated[Time | Category | Cycle | Bins, Field(discriminator="kind")]

@@ -1,0 +1,105 @@
+"""What a model is fitted with and keeps: everything in a config but where the tables are."""
+
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from .modes import Mode, Time, Value, span
+
+MAX_MODES = 8
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Columns = Annotated[list[str], BeforeValidator(_listed)]
+Values = Annotated[list[Value], BeforeValidator(_listed)]
+DateOrder = Literal["day-first", "month-first"]
+Penalty = Annotated[float, Field(ge=0)]
+Ranks = Annotated[list[Annotated[int, Field(ge=1, le=32)]], Field(min_length=1, max_length=6)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+
+class EventSettings(Section):
+    weight: str | None = None
+    max_lag: str | float | None = None
+    max_unreadable: Annotated[float, Field(ge=0, le=1)] = 0.01
+    date_order: DateOrder | None = None
+
+    @field_validator("max_lag")
+    @classmethod
+    def _is_a_span(cls, lag: str | float | None) -> str | float | None:
+        if lag is not None:
+            span(lag)
+        return lag
+
+
+class StudentSettings(Section):
+    label: str | None = None
+    positive: Values = []
+    negative: Values = []
+    cohort: Columns = []
+    person: Columns = []
+    entry: str | None = None
+    exit: str | None = None
+    keep: Columns = []
+    date_order: DateOrder | None = None
+
+
+class ModelSettings(Section):
+    method: Literal["idisc", "discriminant-ntf", "hierarchical-ntf", "ntf"] = "idisc"
+    ranks: Ranks | Literal["auto"] = [4, 2]
+    transform: Literal["log1p", "none", "binary"] = "log1p"
+    normalize: bool = True
+    embedding: Literal["projection", "nnls"] = "projection"
+    restarts: Annotated[int, Field(ge=1, le=256)] = 8
+    seed: Annotated[int, Field(ge=0)] = 0
+    alpha: Penalty = 1.0
+    beta: Penalty = 1.0
+    gamma: Penalty = 1.0
+    delta: Penalty = 0.1
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _can_be_saved(cls, method: Any) -> Any:
+        if method in ("nmf", "nmf-unfolded"):
+            raise ValueError(f"`{method}` serves `idisc compare` only, and cannot be fitted and saved")
+        return method
+
+
+class Settings(Section):
+    key: Columns = []
+    timezone: str = "UTC"
+    events: EventSettings = EventSettings()
+    students: StudentSettings = StudentSettings()
+    modes: Annotated[list[Mode], Field(max_length=MAX_MODES)] = []
+    model: ModelSettings = ModelSettings()
+
+    @property
+    def time(self) -> Time | None:
+        return next((mode for mode in self.modes if isinstance(mode, Time)), None)
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, zone: str) -> str:
+        try:
+            ZoneInfo(zone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f'"{zone}" is not a time zone; use a name such as "Europe/London"') from None
+        return zone
+
+    @model_validator(mode="after")
+    def _modes_agree(self) -> Self:
+        if sum(isinstance(mode, Time) for mode in self.modes) > 1:
+            raise ValueError("at most one mode can be of kind `time`")
+        titles = [mode.title for mode in self.modes]
+        if repeated := next((title for title in titles if titles.count(title) > 1), None):
+            raise ValueError(f"two modes are called `{repeated}`; give one another `name`")
+        if self.modes and not self.time and (self.students.entry or self.students.exit):
+            raise ValueError("`students.entry` and `students.exit` need a mode of kind `time`")
+        return self
