@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import IDiscError
 from .factorization import Factorization, Level
-from .levels import fit_levels
+from .levels import NEGLIGIBLE, fit_levels
 from .multilinear import assign
 from .objective import Penalties
 from .solver import FINISH, Stopping, batch_sizes
@@ -19,7 +19,10 @@ RECURRING_OVERLAP = 0.8
 # A half's patterns are only compared with others, to two digits, so they need less work than a full fit.
 _HALF_RESTARTS = 4
 _HALF_FINISH = Stopping(1e-5, 200)
+
+# The most that "auto" tries at each level, and what a further pattern must leave of the held-out error.
 _AUTO_RANKS = (8, 4)
+_WORTHWHILE_ERROR = 0.99
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,12 @@ def resolve_ranks(sums: ClassSums, options: Options) -> tuple[int, ...]:
     """The ranks as given, or for "auto" the largest whose patterns all recur, level by level."""
     if not isinstance(options.ranks, str):
         return tuple(map(int, options.ranks))
+    available = _supported_rank(sums, options)
     options = replace(options, method="idisc")
     ranks: tuple[int, ...] = ()
     for limit in _AUTO_RANKS:
         best = 0
-        for rank in range(1, limit + 1):
+        for rank in range(1, min(limit, available - sum(ranks)) + 1):
             fits = fit_halves(sums, options, (*ranks, rank))
             if np.median(list(map(_weakest_overlap, fits[::2], fits[1::2]))) >= RECURRING_OVERLAP:
                 best = rank
@@ -119,6 +123,26 @@ def resolve_ranks(sums: ClassSums, options: Options) -> tuple[int, ...]:
             break
         ranks += (best,)
     return ranks or (1,)
+
+
+def _supported_rank(sums: ClassSums, options: Options) -> int:
+    """How many patterns a class plain CP can use before it predicts the other half no better.
+
+    Recurrence alone overshoots: spare patterns take up the bias of the penalties, alike in every half.
+    """
+    options = replace(options, method="ntf")
+    best = np.inf
+    for rank in range(1, sum(_AUTO_RANKS) + 1):
+        misfit = size = 0.0
+        for fit, seen in zip(fit_halves(sums, options, (rank,)), sums.halves(), strict=True):
+            for c, unseen in enumerate(collective(sums, options, ~seen)):
+                misfit += np.square(unseen - (fit.reconstruction(c) if fit else 0)).sum()
+                size += np.square(unseen).sum()
+        error = max(np.sqrt(misfit / size), 10 * NEGLIGIBLE)
+        if error > _WORTHWHILE_ERROR * best:
+            return rank - 1
+        best = error
+    return sum(_AUTO_RANKS)
 
 
 def _weakest_overlap(one: Factorization | None, other: Factorization | None) -> float:

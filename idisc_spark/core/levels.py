@@ -18,7 +18,7 @@ __all__ = ["Diagnostics", "Factorization", "Level", "factorize", "fit_levels"]
 # A residual or a mass below this fraction of the input's norm is the solver's own imprecision.
 NEGLIGIBLE = 1e-4
 # Two patterns of a class that overlap this much are one pattern.
-SAME_PATTERN = 0.95
+SAME_PATTERN = 0.9
 
 
 def factorize(
@@ -73,7 +73,7 @@ def _checked_pair(x0: ArrayLike, x1: ArrayLike) -> np.ndarray:
         tensors.append(tensor)
     if tensors[0].shape != tensors[1].shape:
         raise IDiscError(
-            f"`x0` has shape {tensors[0].shape} and `x1` has {tensors[1].shape}; build both on the same modes."
+            f"`x0` has shape {tensors[0].shape} and `x1` has {tensors[1].shape}; give both the same modes."
         )
     if not any(tensor.any() for tensor in tensors):
         raise IDiscError("Both tensors are empty, so there is no pattern to find; check how they were built.")
@@ -95,8 +95,8 @@ def fit_levels(
     """
     problems, classes = tensors.shape[:2]
     cell_axes = tuple(range(1, tensors.ndim))
-    used = filled_slices(tensors.any(axis=(0, 1)))
-    residuals = np.ascontiguousarray(tensors[np.ix_(range(problems), range(classes), *used)])
+    used = filled_slices(tensors)[2:]
+    residuals = np.ascontiguousarray(tensors[np.ix_(np.arange(problems), np.arange(classes), *used)])
     # Dividing by the peak first keeps squares from overflowing, whatever the units.
     peaks = residuals.max(axis=cell_axes, keepdims=True)
     residuals /= peaks

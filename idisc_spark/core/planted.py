@@ -45,8 +45,8 @@ def plant(
     """Plant `common` patterns in both classes, and `distinctive` further ones in each.
 
     Vectors are Dirichlet(`concentration`), and a class has about `events` events. For a two-level tree,
-    `children` adds that many faint patterns: each takes after one of the others, in turn, but has a new
-    vector in the longest mode that overlaps its parent's in part.
+    `children` adds that many faint patterns: each takes after one of the others, in turn, with vectors
+    halfway between its parent's and new ones.
     """
     rng = np.random.default_rng(seed)
     rank = common + distinctive
@@ -56,12 +56,10 @@ def plant(
         by_class[1, :common] = by_class[0, :common]
 
     parents = np.arange(children) % rank
-    longest = int(np.argmax(shape))
-    offspring = [mode[:, parents] for mode in vectors]
-    novel = unit_rows(rng.dirichlet(np.full(shape[longest], concentration), size=children))
-    offspring[longest] = unit_rows(novel + 0.2 * offspring[longest])
+    novel = [unit_rows(rng.dirichlet(np.full(size, concentration), size=children)) for size in shape]
+    offspring = [unit_rows(mode[:, parents] + new) for mode, new in zip(vectors, novel, strict=True)]
     vectors = [np.concatenate(both, axis=1) for both in zip(vectors, offspring, strict=True)]
-    weights = np.hstack([weights, 0.25 * weights[:, parents]])
+    weights = np.hstack([weights, 0.2 * weights[:, parents]])
 
     rates = np.array([reconstruct(weights[c], [mode[c] for mode in vectors]) for c in range(2)])
     rates *= 2 * events / rates.sum()

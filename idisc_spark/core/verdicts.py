@@ -60,7 +60,9 @@ def judge(sums: ClassSums, factorization: Factorization, options: Options) -> li
                 _verdict(stability[r], passes[r], lifts[r, 0]),
                 float(stability[r]),
                 int(favours[r]),
-                *lifts[r].tolist(),
+                lift=float(lifts[r, 0]),
+                lift_low=float(lifts[r, 1]),
+                lift_high=float(lifts[r, 2]),
                 share=tuple(shares[:, r].tolist()),
                 activity=tuple(activity[:, r].tolist()),
             )
