@@ -79,7 +79,12 @@ def sectioned(flat: Mapping[str, Any]) -> dict[str, Any]:
         if name in ("key", "timezone", "modes"):
             tree[name] = value
         elif not sections:
-            known = ["key", "timezone", "modes", *(key for kind in homes.values() for key in kind.model_fields)]
+            known = [
+                "key",
+                "timezone",
+                "modes",
+                *(key for kind in homes.values() for key in kind.model_fields),
+            ]
             raise IDiscError(f"Unknown setting `{name}`. {nearest(name, known)}")
         for section in sections if value is not None else []:
             tree.setdefault(section, {})[name] = value
@@ -93,7 +98,10 @@ def _anchor_paths(source: Any, folder: Path) -> None:
         paths = source["path"] if isinstance(source["path"], list) else [source["path"]]
         source["path"] = [
             os.path.normpath(folder / os.path.expanduser(path))
-            if isinstance(path, str) and ":/" not in path and not os.path.isabs(path)
+            if isinstance(path, str)
+            and ":/" not in path
+            and not path.startswith("${")
+            and not os.path.isabs(path)
             else path
             for path in paths
         ]

@@ -1,15 +1,16 @@
 """Where a table is, and how to shape it before iDisc sees it."""
 
+import codecs
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from .modes import Value
 from .settings import Columns, Section
 
 
-class Location(Section):
-    """A table to read: `path`, `table`, `query`, or a Spark `format` with its `options`."""
+class Table(Section):
+    """Read `path`, `table`, `query` or a Spark `format`; add `columns` (name = SQL); filter by `where`."""
 
     path: Columns = []
     table: str | None = None
@@ -18,6 +19,16 @@ class Location(Section):
     options: dict[str, Value] = Field(default={}, repr=False)
     encoding: str | None = None
     names: list[str] = []
+    columns: dict[str, str] = {}
+    where: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            return encoding and codecs.lookup(encoding).name
+        except LookupError:
+            raise ValueError(f'"{encoding}" is not an encoding; use a name such as "windows-1252"') from None
 
     @model_validator(mode="after")
     def _is_in_one_place(self) -> Self:
@@ -26,15 +37,13 @@ class Location(Section):
         return self
 
 
-class Lookup(Location):
+class Lookup(Table):
     """A second table whose columns are joined on, matching the columns `on`."""
 
-    on: Columns
+    on: Columns = Field(min_length=1)
 
 
-class Source(Location):
-    """Read, join each lookup, add `columns` (name = SQL), then filter by `where`."""
+class Source(Table):
+    """A table whose lookups are joined before its `columns` and `where` apply."""
 
     lookup: list[Lookup] = []
-    columns: dict[str, str] = {}
-    where: str | None = None

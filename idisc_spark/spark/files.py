@@ -1,0 +1,89 @@
+"""Paths and globs: which format they hold, and the reader for it."""
+
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from ..errors import IDiscError
+from ..source_config import Table
+from .delimited import MALFORMED, read_delimited, text_schema
+from .spreadsheet import read_workbook
+
+_COMPRESSIONS = {".gz", ".bz2", ".deflate", ".lz4", ".snappy", ".zst"}
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), "csv"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
+    ".orc": "orc",
+    ".avro": "avro",
+}
+_UNREADABLE = {
+    ".zip": "unzip it",
+    ".tar": "unpack it",
+    ".xls": "save it as .xlsx",
+    ".ods": "save it as .xlsx",
+}
+
+
+def read_files(spark: SparkSession, table: Table, role: str) -> DataFrame:
+    match (table.format or _format_of(spark, table, role)).lower():
+        case "csv" | "tsv":
+            return read_delimited(spark, table, role)
+        case "json":
+            return _read_json(spark, table)
+        case "xlsx":
+            return read_workbook(spark, table, role)
+        case other:
+            # Delta takes its one path as an option, not as a list.
+            paths = table.path[0] if len(table.path) == 1 else table.path
+            return spark.read.format(other).options(**table.options).load(paths)
+
+
+def _read_json(spark: SparkSession, table: Table) -> DataFrame:
+    """JSON lines, or documents that span lines. `names` lists the fields to read, each as text."""
+    lines = spark.read.options(**table.options).text(table.path)
+    first = lines.where(F.trim("value") != "").first()
+    start = first.value.strip("\ufeff \t") if first else "{}"
+    spans_lines = start == "{" or (start.startswith("[") and not start.endswith("]"))
+    reader = spark.read.options(multiLine=spans_lines, encoding=table.encoding).options(**table.options)
+    reader = reader.options(mode="PERMISSIVE", columnNameOfCorruptRecord=MALFORMED)
+    return reader.json(table.path, schema=text_schema([*table.names, MALFORMED]) if table.names else None)
+
+
+def _format_of(spark: SparkSession, table: Table, role: str) -> str:
+    files = table.path
+    if any(_suffix(path) not in _FORMATS for path in files):
+        # Read as plain Parquet, a Delta table would bring back its deleted rows.
+        if _is_delta(spark, files[0]):
+            return "delta"
+        files = [unquote(file) for file in spark.read.options(**table.options).text(files).inputFiles()]
+    examples = {_FORMATS.get(_suffix(file)): file for file in files}
+    if not examples:
+        raise IDiscError(f"`{role}.path` holds no files: {', '.join(table.path)}.")
+    if len(examples) > 1:
+        first, second, *_ = examples.values()
+        raise IDiscError(
+            f"`{role}.path` holds files of several kinds, such as {first} and {second}. "
+            "Narrow it with a glob, such as logs/*.csv."
+        )
+    found, file = examples.popitem()
+    if found is None:
+        remedy = _UNREADABLE.get(_suffix(file), f'set `{role}.format`, such as "csv", "json" or "parquet"')
+        raise IDiscError(f"Cannot tell how to read {file}; {remedy}.")
+    return found
+
+
+def _suffix(path: str) -> str:
+    name = PurePosixPath(path.lower())
+    return name.with_suffix("").suffix if name.suffix in _COMPRESSIONS else name.suffix
+
+
+def _is_delta(spark: SparkSession, folder: str) -> bool:
+    try:
+        return bool(spark.read.text(f"{folder}/_delta_log/*.json").inputFiles())
+    except AnalysisException:
+        return False

@@ -1,0 +1,140 @@
+"""A config's `[events]` or `[students]` as a DataFrame."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from ..errors import IDiscError, nearest
+from ..secrets import fill, fill_options, redact
+from ..source_config import Lookup, Source, Table
+from .delimited import MALFORMED
+from .expressions import leaves, plain, quoted, user_sql
+from .files import read_files
+
+__all__ = ["MALFORMED", "read_source"]
+
+
+def read_source(spark: SparkSession, source: Source, role: str) -> DataFrame:
+    """Read, join each lookup, add `columns`, then filter by `where`. `role` is the config's section.
+
+    Text formats have one more column, `MALFORMED`, which holds each line that could not be parsed.
+    """
+    frame = _read(spark, source, role)
+    for index, lookup in enumerate(source.lookup):
+        name = f"{role}.lookup.{index}"
+        table = _shape(_read(spark, lookup, name), lookup, name)
+        frame = _explained(partial(_join, frame, table, lookup, name), f"Cannot join `{name}`")
+    return _shape(frame, source, role)
+
+
+def _read(spark: SparkSession, table: Table, role: str) -> DataFrame:
+    if not (table.path or table.table or table.query or table.format):
+        raise IDiscError(
+            f"The config does not say where to read `{role}`; give it `path`, `table` or `query`."
+        )
+    paths = [fill(path, f"{role}.path") for path in table.path]
+    table = table.model_copy(
+        update={"path": paths, "options": fill_options(table.options, f"{role}.options")}
+    )
+    frame = _explained(partial(_load, spark, table, role), f"Cannot read `{role}`")
+    trimmed = [name.strip() for name in frame.columns]
+    return frame if trimmed == frame.columns else frame.toDF(*trimmed)
+
+
+def _load(spark: SparkSession, table: Table, role: str) -> DataFrame:
+    reader = spark.read.options(**table.options)
+    if table.path:
+        frame = read_files(spark, table, role)
+    elif table.format == "jdbc":
+        place = {"dbtable": table.table, "query": table.query}
+        frame = reader.format("jdbc").options(**{key: text for key, text in place.items() if text}).load()
+    elif table.table:
+        frame = reader.table(table.table)
+    else:
+        frame = spark.sql(table.query) if table.query else reader.format(str(table.format)).load()
+    return _analysed(frame)
+
+
+def _shape(frame: DataFrame, table: Table, role: str) -> DataFrame:
+    for name, sql in table.columns.items():
+        frame = _explained(partial(_derive, frame, name, sql), f"Bad `{role}.columns.{name}`", frame)
+    if table.where:
+        frame = _explained(partial(_filter, frame, table.where), f"Bad `{role}.where`", frame)
+    return frame
+
+
+def _derive(frame: DataFrame, name: str, sql: str) -> DataFrame:
+    replaced = next((column for column in frame.columns if plain(column) == plain(name)), name)
+    return _analysed(frame.withColumn(replaced, user_sql(frame, sql)))
+
+
+def _filter(frame: DataFrame, sql: str) -> DataFrame:
+    wanted = user_sql(frame, sql)
+    # Nobody can tell whether a malformed line would have passed, so it stays to be counted.
+    return _analysed(
+        frame.where(F.col(MALFORMED).isNotNull() | wanted if MALFORMED in frame.columns else wanted)
+    )
+
+
+def _join(frame: DataFrame, table: DataFrame, lookup: Lookup, role: str) -> DataFrame:
+    """A left join that cannot multiply rows. Where both sides have a column, the frame's is kept."""
+    taken = {plain(name) for name in [*frame.columns, *lookup.on, MALFORMED]}
+    added = [quoted(name) for name in table.columns if plain(name) not in taken]
+    keys = [f"_lookup_key{i}" for i in range(len(lookup.on))]
+    theirs = [_key(table, name, role).alias(key) for name, key in zip(lookup.on, keys, strict=True)]
+    matches = [_key(frame, name, role) == F.col(key) for name, key in zip(lookup.on, keys, strict=True)]
+
+    if MALFORMED in table.columns and (bad := table.where(F.col(MALFORMED).isNotNull()).first()):
+        raise IDiscError(f"`{role}` has a malformed line; mend or remove it: {bad[MALFORMED].strip()[:200]}")
+    rows = table.select(*theirs, *added).dropna(subset=keys).distinct()
+    if repeated := rows.groupBy(*keys).count().where("count > 1").first():
+        key = ", ".join(f"{name} = {value}" for name, value in zip(lookup.on, repeated, strict=False))
+        raise IDiscError(
+            f"`{role}` has {repeated[-1]} different rows for {key}, so the join would repeat rows. "
+            "Add a column to its `on`, or narrow it with `where`."
+        )
+    return frame.join(rows, matches, "left").drop(*keys)
+
+
+def _key(frame: DataFrame, name: str, role: str) -> Column:
+    references = {plain(dotted): reference for dotted, reference, _ in leaves(frame.schema)}
+    if plain(name) not in references:
+        raise IDiscError(f"`{role}.on` needs `{name}` in both tables. {nearest(name, frame.columns)}")
+    return F.nullif(F.trim(F.col(references[plain(name)]).cast("string")), F.lit(""))
+
+
+def _analysed(frame: DataFrame) -> DataFrame:
+    """On Spark Connect, a fault shows only once the schema is asked for."""
+    _ = frame.schema
+    return frame
+
+
+def _explained(step: Callable[[], DataFrame], failure: str, frame: DataFrame | None = None) -> DataFrame:
+    """Run `step`, turning whatever Spark or a database driver throws into a message with no password."""
+    try:
+        return step()
+    except IDiscError as error:
+        message = str(error)
+    except Exception as error:
+        message = f"{failure}: {_cause(str(error), frame)}"
+    # Raised out here, so that the original is not chained to it.
+    raise IDiscError(redact(message))
+
+
+def _cause(error: str, frame: DataFrame | None) -> str:
+    if frame is not None and (
+        missing := re.search(r"UNRESOLVED_COLUMN.*? name (\S+(?: \S+)*?) cannot", error)
+    ):
+        name = missing[1].replace("`", "")
+        return (
+            f"there is no column `{name}`. {nearest(name, (dotted for dotted, *_ in leaves(frame.schema)))}"
+        )
+    if "No suitable driver" in error or "ClassNotFoundException" in error:
+        return (
+            "Spark lacks the driver or library for it. Add its jar with spark-submit's --jars or --packages."
+        )
+    lines = [line for line in error.splitlines() if line.strip() and not line.startswith("An error occurred")]
+    return re.sub(r"^(?:: )?(?:[\w.$]+: )?(?:\[[A-Z_.]+\] )?| SQLSTATE.*", "", lines[0] if lines else error)
