@@ -54,6 +54,9 @@ def plant(
     weights = rng.uniform(0.7, 1.3, size=(2, rank))
     for by_class in (*vectors, weights):
         by_class[1, :common] = by_class[0, :common]
+    if distinctive:  # With equal totals, a common pattern is also the same share of each class.
+        totals = (weights * np.prod([mode.sum(axis=2) for mode in vectors], axis=0))[:, common:].sum(axis=1)
+        weights[:, common:] *= totals.mean() / totals[:, None]
 
     parents = np.arange(children) % rank
     novel = [unit_rows(rng.dirichlet(np.full(size, concentration), size=children)) for size in shape]

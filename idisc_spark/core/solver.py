@@ -20,7 +20,7 @@ class Stopping(NamedTuple):
 
 
 # Every restart runs until it is clear which minimum it is bound for; only the best is finished.
-EXPLORE = Stopping(1e-3, 100)
+EXPLORE = Stopping(1e-2, 100)
 FINISH = Stopping(1e-7, 1000)
 _WINDOW = 5
 
@@ -117,18 +117,19 @@ def _descend(
     streak, sweeps = np.zeros(value.shape), np.zeros(value.shape, int)
     running = np.ones(value.shape, bool)
     while running.any() and len(history) <= stopping.sweeps:
-        momentum = streak / (streak + 3)
+        live = running.any(axis=0)  # On a large tensor, every start costs its share of the time.
+        momentum = (streak / (streak + 3))[:, live]
         factors, *weights = (
-            np.maximum(now + _spread(momentum, now) * (now - then), 0)
+            np.maximum(now[:, live] + _spread(momentum, now) * (now - then)[:, live], 0)
             for now, then in zip(point, before, strict=True)
         )
-        trial = Point(objective.normalized(factors), *weights)
-        trial_value = objective.sweep(trial, cautious=streak == 0)
+        trial, trial_value = Point(objective.normalized(factors), *weights), value.copy()
+        trial_value[:, live] = objective.sweep(trial, cautious=momentum == 0)
         gained = running & (trial_value < value - resolution)
-        if not gained.all():
-            for new, old in zip(trial, point, strict=True):
-                new[~gained] = old[~gained]
-        before, point, value = point, trial, np.where(gained, trial_value, value)
+        before, point = point, Point(*(part.copy() for part in point))
+        for part, new in zip(point, trial, strict=True):
+            part[gained] = new[gained[:, live]]
+        value = np.where(gained, trial_value, value)
         history.append(value)
         sweeps += running
         running &= gained | (streak > 0)
