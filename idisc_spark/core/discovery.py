@@ -112,16 +112,14 @@ def resolve_ranks(sums: ClassSums, options: Options) -> tuple[int, ...]:
     options = replace(options, method="idisc")
     ranks: tuple[int, ...] = ()
     for limit in _AUTO_RANKS:
-        best = 0
-        for rank in range(1, min(limit, available - sum(ranks)) + 1):
+        # Downwards, since too few patterns blend at random and may recur no better than too many.
+        for rank in range(min(limit, available - sum(ranks)), 0, -1):
             fits = fit_halves(sums, options, (*ranks, rank))
             if np.median(list(map(_weakest_overlap, fits[::2], fits[1::2]))) >= RECURRING_OVERLAP:
-                best = rank
-            elif rank > best + 2:  # Too few patterns blend at random, so one failure settles nothing.
+                ranks += (rank,)
                 break
-        if not best:
+        else:
             break
-        ranks += (best,)
     return ranks or (1,)
 
 

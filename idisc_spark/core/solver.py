@@ -20,7 +20,10 @@ class Stopping(NamedTuple):
 
 
 # Every restart runs until it is clear which minimum it is bound for; only the best is finished.
-EXPLORE = Stopping(1e-2, 100)
+# A small tensor's restarts share numpy's call overhead, so they can afford to run for longer.
+_EXPLORE_SMALL = Stopping(1e-4, 100)
+_EXPLORE_LARGE = Stopping(1e-2, 100)
+_SMALL_CELLS = 20_000
 FINISH = Stopping(1e-7, 1000)
 _WINDOW = 5
 
@@ -80,10 +83,11 @@ def solve(
     _, restarts, _, rank, width = starts.shape
     starts = np.broadcast_to(starts, (problems, restarts, classes, rank, width))
     _, batch = batch_sizes(shape, rank, restarts)
+    explore = _EXPLORE_SMALL if prod(shape) <= _SMALL_CELLS else _EXPLORE_LARGE
 
     leaders: dict[int, tuple[list[np.ndarray], list[float]]] = {}
     for first in range(0, restarts, batch):
-        point, histories, _ = _descend(objective, *objective.start(starts[:, first : first + batch]), EXPLORE)
+        point, histories, _ = _descend(objective, *objective.start(starts[:, first : first + batch]), explore)
         for (problem, start), history in histories.items():
             # The earlier restart wins a tie, so that rounding cannot choose between equal minima.
             margin = 100 * _RESOLUTION * objective.constant[problem]

@@ -35,14 +35,18 @@ def test_meaningless_labels_give_no_distinctive_pattern():
 
 @pytest.mark.parametrize("buckets", [8, 64])
 @pytest.mark.parametrize("seed", range(3))
-def test_each_planted_difference_is_distinctive_and_nothing_common_is(seed, buckets):
+def test_each_planted_difference_is_distinctive_and_no_equal_share_is(seed, buckets):
     planted = plant((20, 6, 8), events=5e4, seed=seed)
     sums, options = planted.class_sums(buckets=buckets), Options(ranks=[4], normalize=False)
     result = discover(sums, options)
     evidence = judge(sums, result, options)
     for c in 0, 1:
         partners, _ = match_patterns(planted.factors[c], result.levels[0].factors[c])
-        assert [evidence[4 * c + r].verdict == "distinctive" for r in partners] == list(planted.distinctive)
+        called = np.array([evidence[4 * c + r].verdict == "distinctive" for r in partners])
+        # A common pattern's cells do favour a class where they lie under one of its distinctive patterns.
+        amounts = np.einsum("cijk,ir,jr,kr->cr", planted.rates, *planted.factors[c])
+        assert called[planted.distinctive].all()
+        assert not called[amounts[c] < 1.2 * amounts[1 - c]].any()
 
 
 def test_a_pattern_that_one_class_has_more_of_is_the_counterpart_in_the_other():
