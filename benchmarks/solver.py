@@ -15,7 +15,7 @@ from idisc_spark.core.levels import factorize
 from idisc_spark.core.planted import factor_match_score, plant
 
 # Each shape with the speed-up aimed at, and how many planted problems to average over.
-CASES = [((30, 2, 7), 3, 5), ((5, 34, 6, 54), 5, 3), ((408, 68, 4, 10), 5, 1)]
+CASES = [((30, 2, 7), 3, 5), ((5, 34, 6, 54), 5, 3), ((408, 68, 4, 10), 5, 3)]
 RANK = 4
 RESTARTS = 8
 
