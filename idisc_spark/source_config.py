@@ -12,14 +12,14 @@ from .settings import Columns, Section
 class Table(Section):
     """Read `path`, `table`, `query` or a Spark `format`; add `columns` (name = SQL); filter by `where`."""
 
-    path: Columns = []
+    path: Columns = Field(default_factory=list)
     table: str | None = None
     query: str | None = None
     format: str | None = None
-    options: dict[str, Value] = Field(default={}, repr=False)
+    options: dict[str, Value] = Field(default_factory=dict, repr=False)
     encoding: str | None = None
-    names: list[str] = []
-    columns: dict[str, str] = {}
+    names: list[str] = Field(default_factory=list)
+    columns: dict[str, str] = Field(default_factory=dict)
     where: str | None = None
 
     @field_validator("encoding")
@@ -46,4 +46,4 @@ class Lookup(Table):
 class Source(Table):
     """A table whose lookups are joined before its `columns` and `where` apply."""
 
-    lookup: list[Lookup] = []
+    lookup: list[Lookup] = Field(default_factory=list)

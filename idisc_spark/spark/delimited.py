@@ -69,7 +69,7 @@ def text_schema(names: list[str]) -> StructType:
 def _inspect(spark: SparkSession, table: Table, role: str) -> list[_File]:
     delimiter = str(table.options.get("sep") or table.options.get("delimiter") or "").replace("\\t", "\t")
     lines = _lines(spark, table)
-    by_header: dict[str, Layout] = {}
+    by_header: dict[int, Layout] = {}
     files = []
     for scan in sorted(_scan(lines, delimiter or DELIMITERS)):
         name = unquote(scan.path).removeprefix("file:")
@@ -100,8 +100,9 @@ def _lines(spark: SparkSession, table: Table) -> DataFrame:
     if _charset(table) == "UTF-8":
         lines = reader.text(table.path)
     else:
-        whole_lines = {"sep": "\x1f", "quote": "", "multiLine": True, "header": False}
-        lines = reader.options(encoding=_charset(table), **whole_lines).schema("value string").csv(table.path)
+        # The text reader knows only UTF-8, so this is CSV with nothing to split on.
+        reader = reader.options(encoding=_charset(table), sep="\x1f", quote="", multiLine=True, header=False)
+        lines = reader.schema("value string").csv(table.path)
     in_first_block = (F.col("_metadata.file_block_start") == 0).alias("in_first_block")
     lines = lines.select(F.col(_FILE).alias("path"), in_first_block, "value")
     return lines.where(F.col("value").rlike(rf'[^\s,;|"{BOM}]'))
@@ -128,7 +129,10 @@ def _scan(lines: DataFrame, delimiters: str) -> list[Row]:
     return (
         marked.groupBy("path")
         .agg(
-            F.min_by("value", F.when(F.col("in_first_block"), F.col("position"))).alias("first_line"),
+            # A hash, because Spark would sort every line to aggregate a string.
+            F.min_by(F.xxhash64(line), F.when(F.col("in_first_block"), F.col("position"))).alias(
+                "first_line"
+            ),
             *(F.count_if(name).alias(name) for name in ("opens", "closes", "not_utf8")),
         )
         .collect()

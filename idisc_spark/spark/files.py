@@ -1,5 +1,6 @@
 """Paths and globs: which format they hold, and the reader for it."""
 
+import os
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -41,6 +42,11 @@ def read_files(spark: SparkSession, table: Table, role: str) -> DataFrame:
             # Delta takes its one path as an option, not as a list.
             paths = table.path[0] if len(table.path) == 1 else table.path
             return spark.read.format(other).options(**table.options).load(paths)
+
+
+def looks_like_a_path(name: str) -> bool:
+    """As opposed to the name of a table, such as `lms.events`."""
+    return "/" in name or "*" in name or os.path.exists(name) or _suffix(name) in _FORMATS | _UNREADABLE
 
 
 def _read_json(spark: SparkSession, table: Table) -> DataFrame:

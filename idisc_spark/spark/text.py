@@ -20,8 +20,8 @@ DECIMAL_COMMA = r"^\s*(?![+-]?[1-9]\d{0,2},\d{3}\s*$)([+-]?\d+),(\d+)\s*$"
 _NUMBER = r"^ *[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)? *\z"
 _BLANKS = r"[\s\u00a0\u202f]+"
 
-# From 1979 to 2286. Anything smaller is a count of days or a placeholder, not an instant.
-_EPOCH_SECONDS = (3e8, 1e10 - 1e-3)
+# Ten digits of seconds, from 2001 to 2286. Anything smaller is a count of days or a placeholder.
+_EPOCH = r"^ *[1-9]\d{9}(?:\d{3})?(?:\.\d*)? *\z"
 
 # Only dates that exist; 29 February takes the general path.
 _ISO = (
@@ -55,11 +55,8 @@ _DAY_AND_MONTH = r"^\s*(?:[A-Za-z]+\.?,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(?:\d{4}|
 
 def parse_number(text: Column) -> Column:
     """A double. A decimal comma is read where it cannot be a thousands separator."""
-    return (
-        F.when(text.rlike(_NUMBER), text.cast("double"))
-        .when(text.rlike(DECIMAL_COMMA), F.regexp_replace(text, DECIMAL_COMMA, "$1.$2").cast("double"))
-        .otherwise(F.lit(None))
-    )
+    with_point = F.regexp_replace(text, DECIMAL_COMMA, "$1.$2")
+    return F.when(text.rlike(_NUMBER), text).when(text.rlike(DECIMAL_COMMA), with_point).cast("double")
 
 
 def parse_time(text: Column, zone: str, order: DateOrder | None) -> Column:
@@ -69,7 +66,7 @@ def parse_time(text: Column, zone: str, order: DateOrder | None) -> Column:
     return (
         F.when(text.rlike(_ISO + r"\z"), as_written)
         .when(text.rlike(_ISO + r"(?:Z|\+00:00)\z"), _wall_clock(as_written, zone))
-        .when(text.rlike(r"^ *(?:\d{9,10}|\d{13})(?:\.\d*)? *\z"), _from_epoch(text.cast("double"), zone))
+        .when(text.rlike(_EPOCH), _wall_clock(F.substring(F.ltrim(text), 1, 10).cast("bigint"), zone))
         .otherwise(_let(_fields(text, order), lambda fields: _from_fields(fields, zone)))
     )
 
@@ -79,7 +76,11 @@ def epoch_time(number: Column, zone: str) -> Column:
     number = number.cast("double")
     digits = number.cast("int")
     date = _days((digits / 10_000).cast("int"), (digits / 100).cast("int") % 100, digits % 100)
-    return F.when(number.between(1900_01_01, 2099_12_31), date * DAY).otherwise(_from_epoch(number, zone))
+    return (
+        F.when((number >= 1e9) & (number < 1e10), _wall_clock(F.floor(number), zone))
+        .when((number >= 1e12) & (number < 1e13), _wall_clock(F.floor(number / 1_000), zone))
+        .when(number.between(1900_01_01, 2099_12_31), date * DAY)
+    )
 
 
 def settle_date_order(
@@ -132,7 +133,7 @@ def _fields(text: Column, order: DateOrder | None) -> Column:
             by_order = F.when(
                 tidy.rlike(_WEEKDAY + rf"(?:{over_twelve}|0?(\d\d?)[-/.] ?0?\1[-/.])"), read(_DAY_FIRST)
             ).when(tidy.rlike(_WEEKDAY + r"\d\d?[-/.] ?" + over_twelve), read(_MONTH_FIRST))
-        return F.split(F.coalesce(*map(read, _UNAMBIGUOUS_FORMS), by_order), r"\|")
+        return F.split(F.coalesce(by_order, *map(read, _UNAMBIGUOUS_FORMS)), r"\|")
 
     return _let(F.lower(F.trim(F.regexp_replace(text, _BLANKS, " "))), split)
 
@@ -161,11 +162,6 @@ def _days(year: Column, month: Column, day: Column) -> Column:
     return F.when(
         day.between(1, F.dayofmonth(F.last_day(first))), F.unix_date(first).cast("bigint") + day - 1
     )
-
-
-def _from_epoch(number: Column, zone: str) -> Column:
-    seconds = F.when(number < 1e11, number).otherwise(number / 1_000)
-    return _wall_clock(F.when(seconds.between(*_EPOCH_SECONDS), F.floor(seconds)), zone)
 
 
 def _wall_clock(epoch_seconds: Column, zone: str) -> Column:

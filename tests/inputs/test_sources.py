@@ -76,8 +76,8 @@ def test_a_lookup_that_would_repeat_rows_is_refused(spark):
 @pytest.mark.usefixtures("any_sql_mode")
 def test_sql_means_the_same_on_text_as_on_numbers(spark):
     typed = spark.sql(
-        "SELECT * FROM VALUES (9007199254740993, 0.5D, 10, '2026-09-07'), (9007199254740992, 9D, 0, '2026-10-01'),"
-        " (7, NULL, 3, NULL) AS log(id, score, `Pass mark`, `end`)"
+        "SELECT * FROM VALUES (9007199254740993, 0.5D, 10, '2026-09-07'),"
+        " (9007199254740992, 9D, 0, '2026-10-01'), (7, NULL, 3, NULL) AS log(id, score, `Pass mark`, `end`)"
     )
     text = typed.select(*(typed[name].cast("string") for name in typed.columns))
     expressions = [
