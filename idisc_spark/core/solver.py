@@ -22,7 +22,7 @@ class Stopping(NamedTuple):
 # Every restart runs until it is clear which minimum it is bound for; only the best is finished.
 # A small tensor's restarts share numpy's call overhead, so they can afford to run for longer.
 _EXPLORE_SMALL = Stopping(1e-4, 100)
-_EXPLORE_LARGE = Stopping(1e-2, 100)
+_EXPLORE_LARGE = Stopping(3e-2, 100)
 _SMALL_CELLS = 20_000
 FINISH = Stopping(1e-7, 1000)
 _WINDOW = 5
