@@ -84,6 +84,12 @@ class Settings(Section):
     def time(self) -> Time | None:
         return next((mode for mode in self.modes if isinstance(mode, Time)), None)
 
+    def changed(self, section: str, **values: Any) -> Self:
+        """A copy with those of `values` that are not None set in one section."""
+        own = getattr(self, section)
+        given = {name: value for name, value in values.items() if value is not None}
+        return self.model_copy(update={section: own.model_validate(own.model_dump() | given)})
+
     @field_validator("timezone")
     @classmethod
     def _is_a_zone(cls, zone: str) -> str:

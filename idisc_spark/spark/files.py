@@ -55,9 +55,10 @@ def _read_json(spark: SparkSession, table: Table) -> DataFrame:
     first = lines.where(F.trim("value") != "").first()
     start = first.value.strip("\ufeff \t") if first else "{}"
     spans_lines = start == "{" or (start.startswith("[") and not start.endswith("]"))
-    reader = spark.read.options(multiLine=spans_lines, encoding=table.encoding).options(**table.options)
+    reader = spark.read.options(multiLine=spans_lines).options(**table.options)
     reader = reader.options(mode="PERMISSIVE", columnNameOfCorruptRecord=MALFORMED)
-    return reader.json(table.path, schema=text_schema([*table.names, MALFORMED]) if table.names else None)
+    schema = text_schema([*table.names, MALFORMED]) if table.names else None
+    return reader.json(table.path, schema, encoding=table.encoding)
 
 
 def _format_of(spark: SparkSession, table: Table, role: str) -> str:

@@ -26,7 +26,7 @@ def read_source(spark: SparkSession, source: Source, role: str) -> DataFrame:
     for index, lookup in enumerate(source.lookup):
         name = f"{role}.lookup.{index}"
         table = _shape(_read(spark, lookup, name), lookup, name)
-        frame = _explained(partial(_join, frame, table, lookup, name), f"Cannot join `{name}`")
+        frame = explained(partial(_join, frame, table, lookup, name), f"Cannot join `{name}`")
     return _shape(frame, source, role)
 
 
@@ -39,7 +39,7 @@ def _read(spark: SparkSession, table: Table, role: str) -> DataFrame:
     table = table.model_copy(
         update={"path": paths, "options": fill_options(table.options, f"{role}.options")}
     )
-    frame = _explained(partial(_load, spark, table, role), f"Cannot read `{role}`")
+    frame = explained(partial(_load, spark, table, role), f"Cannot read `{role}`")
     trimmed = [name.strip() for name in frame.columns]
     return frame if trimmed == frame.columns else frame.toDF(*trimmed)
 
@@ -60,10 +60,12 @@ def _load(spark: SparkSession, table: Table, role: str) -> DataFrame:
 
 def _shape(frame: DataFrame, table: Table, role: str) -> DataFrame:
     for name, sql in table.columns.items():
-        frame = _explained(partial(_derive, frame, name, sql), f"Bad `{role}.columns.{name}`", frame)
-    if table.where:
-        frame = _explained(partial(_filter, frame, table.where), f"Bad `{role}.where`", frame)
-    return frame
+        frame = explained(partial(_derive, frame, name, sql), f"Bad `{role}.columns.{name}`", frame)
+    return filtered(frame, table.where, role)
+
+
+def filtered(frame: DataFrame, where: str | None, role: str) -> DataFrame:
+    return explained(partial(_filter, frame, where), f"Bad `{role}.where`", frame) if where else frame
 
 
 def _derive(frame: DataFrame, name: str, sql: str) -> DataFrame:
@@ -112,7 +114,7 @@ def _analysed(frame: DataFrame) -> DataFrame:
     return frame
 
 
-def _explained(step: Callable[[], DataFrame], failure: str, frame: DataFrame | None = None) -> DataFrame:
+def explained(step: Callable[[], DataFrame], failure: str, frame: DataFrame | None = None) -> DataFrame:
     """Run `step`, turning whatever Spark or a database driver throws into a message with no password."""
     try:
         return step()

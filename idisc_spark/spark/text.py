@@ -145,7 +145,7 @@ def _from_fields(fields: Column, zone: str) -> Column:
         return F.concat(F.lit("0"), text[name]).cast("int")
 
     century = F.when(F.length(text["year"]) == 4, 0).when(number("year") < 69, 2000).otherwise(1900)
-    month_number = F.array_position(F.array(*map(F.lit, _MONTHS)), text["month"]).cast("int")
+    month_number = F.find_in_set(text["month"], F.lit(",".join(_MONTHS)))
     month = F.when(F.length(text["month"]) == 3, month_number).otherwise(number("month"))
     hour = F.when((text["half"] == "") & (number("hour") < 24), number("hour")).when(
         number("hour") <= 12, number("hour") % 12 + F.when(text["half"] == "p", 12).otherwise(0)

@@ -1,0 +1,14 @@
+from argparse import Namespace
+
+from ..estimator import IDisc
+from . import read_tables, write_json
+
+
+def run(arguments: Namespace) -> None:
+    idisc = IDisc.from_config(arguments.config, arguments.set)
+    comparison = idisc.compare(*read_tables(idisc.config, arguments), as_of=arguments.as_of)
+    write_json(arguments.out, comparison)
+
+    from ..summaries import comparison_summary
+
+    print(comparison_summary(comparison), f"Wrote the figures to {arguments.out}", sep="\n\n")

@@ -1,0 +1,26 @@
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from ..config import load_config
+from ..estimator import IDisc
+from . import load_model, read_tables, write_json
+
+if TYPE_CHECKING:
+    from ..model import IDiscModel
+
+
+def run(arguments: Namespace) -> None:
+    config = load_config(arguments.config, arguments.set)
+    judged: IDisc | IDiscModel = (
+        load_model(arguments.model, config)
+        if arguments.model
+        else IDisc.from_config(arguments.config, arguments.set)
+    )
+    evaluation = judged.evaluate(*read_tables(config, arguments), by=arguments.by, as_of=arguments.as_of)
+    write_json(arguments.out, evaluation)
+
+    from ..accounting import RowAccounting
+    from ..summaries import evaluation_summary
+
+    rows = RowAccounting(**evaluation["rows"])
+    print(rows, evaluation_summary(evaluation), f"Wrote every figure to {arguments.out}", sep="\n\n")

@@ -1,0 +1,101 @@
+"""IDisc: the settings, and what can be learned with them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from .clock import When
+from .config import Config, load_config, sectioned, validated
+from .errors import IDiscError
+from .modes import Value
+from .spelling import fold_value
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+    from .model import IDiscModel
+    from .study import Study
+
+
+class IDisc:
+    """Takes any setting of a config as a keyword: `cohort="course"`, `ranks=[4, 2]`, `timezone=...`."""
+
+    def __init__(
+        self,
+        *,
+        key: str | Sequence[str],
+        label: str,
+        positive: Value | Sequence[Value],
+        modes: Sequence[Any],
+        **settings: Any,
+    ) -> None:
+        given = {"key": key, "label": label, "positive": positive, "modes": modes, **settings}
+        self.config = _trainable(validated(Config, sectioned(given)))
+
+    @classmethod
+    def from_config(cls, path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> Self:
+        """Each override is like the command line's `--set`: "model.ranks=[3]"."""
+        idisc = cls.__new__(cls)
+        idisc.config = _trainable(load_config(path, overrides))
+        return idisc
+
+    def read(self, spark: "SparkSession") -> "tuple[DataFrame, DataFrame]":
+        """The events and the roster that the config names."""
+        from .spark.sources import read_source
+
+        return read_source(spark, self.config.events, "events"), read_source(
+            spark, self.config.students, "students"
+        )
+
+    def fit(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "IDiscModel":
+        """Learn from the labelled students whose window closed by `as_of`: by default today, or the log's end."""
+        from .fitting import fit_record
+        from .model import IDiscModel
+
+        return IDiscModel(fit_record(self._study(events, students, as_of)))
+
+    def evaluate(
+        self,
+        events: "DataFrame",
+        students: "DataFrame",
+        by: str | Sequence[str] = (),
+        as_of: When | None = None,
+    ) -> dict[str, Any]:
+        """Five-fold cross-validation by student and by cohort, also sliced by the roster columns `by`."""
+        from .evaluation import cross_validate
+
+        columns = [by] if isinstance(by, str) else list(by)
+        return cross_validate(self._study(events, students, as_of, columns), columns)
+
+    def compare(
+        self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
+    ) -> dict[str, Any]:
+        """Reconstruction error, stability and AUC of all six methods."""
+        from .comparison import compare_methods
+
+        return compare_methods(self._study(events, students, as_of))
+
+    def _study(
+        self, events: "DataFrame", students: "DataFrame", as_of: When | None, by: Sequence[str] = ()
+    ) -> "Study":
+        from .spark.sources import filtered
+        from .study import gather
+
+        # Frames that did not come from `read` must not slip past the config's `where`.
+        events = filtered(events, self.config.events.where, "events")
+        students = filtered(students, self.config.students.where, "students")
+        return gather(events, students, self.config.settings(), as_of, list(by))
+
+
+def _trainable(config: Config) -> Config:
+    students = config.students
+    needed = {"key": config.key, "students.label": students.label, "students.positive": students.positive}
+    if missing := next((name for name, value in needed.items() if not value), None):
+        raise IDiscError(f"The config needs `{missing}`.")
+    if len(config.modes) < 2:
+        raise IDiscError("A tensor needs at least two `[[modes]]`, such as a time and a category.")
+    if both := set(map(fold_value, students.positive)) & set(map(fold_value, students.negative)):
+        raise IDiscError(
+            f"{min(both)} is in both `students.positive` and `students.negative`; keep it in one."
+        )
+    return config

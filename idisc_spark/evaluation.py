@@ -1,0 +1,111 @@
+"""How well a model predicts: by cross-validation, or a saved one against outcomes now known."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit
+
+from .accounting import RowAccounting, StudentAccounting
+from .core import folds
+from .core.discovery import ClassSums, discover
+from .core.metrics import judge_probabilities
+from .core.students import Students
+from .core.tallies import BIN_WIDTH, KEYS, tally_outcomes
+from .core.training import fit_horizons
+from .errors import IDiscError
+from .progress import stage
+from .settings import Settings
+from .study import Study
+
+Evaluation = dict[str, Any]
+
+
+class Outcomes(NamedTuple):
+    """One predictor's tallies on one slice of the students."""
+
+    slicing: str
+    slice: str
+    predictor: str
+    bins: Any
+    positives: Any
+    students: Any
+
+
+def cross_validate(study: Study, by: list[str]) -> Evaluation:
+    splitters = {"student": folds.by_student}
+    if len(set(study.sample["cohort"])) > 1:
+        splitters["cohort"] = folds.by_cohort
+    splits = {}
+    for name, splitter in splitters.items():
+        with stage(f"Cross-validating by {name}"):
+            tallies = pa.concat_tables(_tally_fold(study, *fold) for fold in splitter(study.sample))
+            splits[name] = summarize(_outcomes(tallies), study.settings, by)
+    return headed("cross-validation", study.settings, study.rows, study.students, len(study.sample), splits)
+
+
+def training_sums(study: Study, training: Students) -> ClassSums:
+    sums = folds.class_sums(training, study.grid, study.settings.model.transform) if len(training) else None
+    if sums is None or not sums.sums.any():
+        raise IDiscError(
+            "With a fold held out, no cohort has both classes and any events left to train on. "
+            "There are too few students to cross-validate, or `students.person` names a column that groups many."
+        )
+    return sums
+
+
+def judged_midway(settings: Settings) -> bool:
+    return settings.students.exit is not None
+
+
+def headed(
+    kind: str,
+    settings: Settings,
+    rows: RowAccounting,
+    students: StudentAccounting,
+    judged: int,
+    splits: dict[str, Any],
+) -> Evaluation:
+    return {
+        "kind": kind,
+        "students": sum(students.classes),
+        "sample": judged,
+        "overall_at": "the middle of each course" if judged_midway(settings) else "the last horizon",
+        "rows": asdict(rows) | {"samples": {}},
+        "splits": splits,
+    }
+
+
+def summarize(outcomes: Iterable[Outcomes], settings: Settings, by: list[str]) -> dict[str, Any]:
+    found: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    for slicing, name, predictor, bins, positives, students in sorted(outcomes, key=lambda row: row[:3]):
+        positives, students = np.asarray(positives), np.asarray(students)
+        block = found[slicing].setdefault(
+            name, {"students": int(students.sum()), "positives": int(positives.sum())}
+        )
+        block[predictor] = judge_probabilities(
+            expit(np.asarray(bins) * BIN_WIDTH), positives, students - positives
+        )
+    return {
+        "overall": found["overall"].get(""),
+        "by_horizon": dict(sorted(found["horizon"].items(), key=lambda item: int(item[0]))),
+        "by_cohort": found["cohort"] if settings.students.cohort else {},
+        "by": {name: found[f"by{index}"] for index, name in enumerate(by)},
+    }
+
+
+def _tally_fold(study: Study, training: Students, test: Students) -> pa.Table:
+    sums = training_sums(study, training)
+    features = study.features(discover(sums, study.options), sums)
+    return tally_outcomes(features, fit_horizons(features, training), test, judged_midway(study.settings))
+
+
+def _outcomes(tallies: pa.Table) -> Iterator[Outcomes]:
+    values = ["bin", "positives", "students"]
+    lists = tallies.group_by(KEYS[:3], use_threads=False).aggregate([(name, "list") for name in values])
+    names = [lists[key].to_pylist() for key in KEYS[:3]]
+    arrays = [[own.values.to_numpy() for own in lists[f"{name}_list"]] for name in values]
+    return map(Outcomes, *names, *arrays)

@@ -1,0 +1,142 @@
+"""IDiscModel: a fitted model. Only the calls that take DataFrames need Spark."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+from .accounting import Check
+from .clock import When
+from .config import sectioned
+from .core.grid import Axis
+from .errors import IDiscError
+from .record import Record, from_json
+from .settings import Settings
+from .storage import PathLike, read_bytes, write_bytes
+from .summaries import class_name, model_summary
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    from pyspark.sql import DataFrame
+
+    from .spark.serving import Serving
+
+# These describe tonight's tables, not what was learned, so they can differ from the fit's.
+ADJUSTABLE = {
+    "events": ("max_lag", "max_unreadable", "date_order"),
+    "students": ("keep", "exit", "entry", "cohort", "date_order", "label", "positive", "negative"),
+}
+
+
+class IDiscModel:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """From a folder that holds model.json, or from the file itself."""
+        file = _model_file(path)
+        return cls(from_json(read_bytes(file), file))
+
+    def save(self, path: PathLike) -> None:
+        write_bytes(_model_file(path), self.record.to_json())
+
+    @property
+    def model_id(self) -> str:
+        return self.record.model_id
+
+    @property
+    def settings(self) -> Settings:
+        return self.record.settings
+
+    @property
+    def axes(self) -> list[Axis]:
+        """Each mode's name and labels. Cells are numbered over them in C order."""
+        return self.record.predictor.features.grid.axes
+
+    @property
+    def class_names(self) -> tuple[str, str]:
+        """The negative and the positive class in words, such as "dropout = 1"."""
+        return class_name(self.record, 0), class_name(self.record, 1)
+
+    @property
+    def embedding_names(self) -> list[str]:
+        return [pattern.name for pattern in self.record.patterns]
+
+    @property
+    def patterns(self) -> "pd.DataFrame":
+        """One row a pattern, in the order of the embedding."""
+        import pandas as pd
+
+        table = pd.DataFrame(map(vars, self.record.patterns)).rename(
+            columns={"name": "pattern", "label": "class"}
+        )
+        for name in ("share", "activity"):
+            table[[f"{name}_0", f"{name}_1"]] = table.pop(name).tolist()
+        return table
+
+    def adjusted(self, **settings: Any) -> Self:
+        """The same model with other ADJUSTABLE settings, such as `max_lag="5d"` or `keep=["advisor"]`."""
+        if fixed := set(settings).difference(*ADJUSTABLE.values()):
+            raise IDiscError(f"`{min(fixed)}` is part of what was learned; fit again to change it.")
+        return self.with_sections(sectioned(settings))
+
+    def with_sections(self, sections: dict[str, dict[str, Any]]) -> Self:
+        settings = self.settings
+        for section, values in sections.items():
+            settings = settings.changed(section, **values)
+        return type(self)(replace(self.record, settings=settings))
+
+    def transform(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "DataFrame":
+        """One row of scores for each student on the roster. Lazy; `check` says whether to trust the log."""
+        return self.serve(events, students, as_of).scores()
+
+    def check(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> Check:
+        """Account for every row, or raise IDiscError if the feed has stalled or the log does not fit."""
+        return self.serve(events, students, as_of).check()
+
+    def explain(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "DataFrame":
+        """All of each student's `reasons`. With `base` they add up to the log-odds."""
+        return self.serve(events, students, as_of).explanations()
+
+    def student_tensors(
+        self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
+    ) -> "DataFrame":
+        """Each student's non-zero `cells` and their `counts`, before the transform."""
+        return self.serve(events, students, as_of).tensors()
+
+    def collective_tensors(
+        self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
+    ) -> "np.ndarray":
+        """The two classes' mean tensors, (2, *shape), before normalizing."""
+        from .study import gather
+
+        return gather(
+            events, students, self.settings, as_of, [], self.record.predictor.features.grid
+        ).sums.means()
+
+    def evaluate(
+        self,
+        events: "DataFrame",
+        students: "DataFrame",
+        by: str | Sequence[str] = (),
+        as_of: When | None = None,
+    ) -> dict[str, Any]:
+        """Judge this model at every horizon, on all the students whose outcome is now known."""
+        from .spark.judging import judge_model
+
+        return judge_model(self.record, events, students, as_of, [by] if isinstance(by, str) else list(by))
+
+    def serve(self, events: "DataFrame", students: "DataFrame", as_of: When | None) -> "Serving":
+        from .spark.serving import Serving
+
+        return Serving(self.record, events, students, as_of)
+
+    def __repr__(self) -> str:
+        return model_summary(self.record)
+
+
+def _model_file(path: PathLike) -> str:
+    text = os.fspath(path)
+    return text if text.endswith(".json") else f"{text.rstrip('/')}/model.json"

@@ -1,0 +1,82 @@
+"""Each event as one integer cell, in Spark SQL."""
+
+from functools import reduce
+from operator import add
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ..core.grid import Axis, Grid
+from ..modes import DAY
+from ..spelling import fold_value
+from .log import Log, in_window
+from .values import Field, fold, has_value, text_array, text_of
+from .windows import ROUNDING
+
+# Most events are spelt as their vocabulary is, and have a common value; those need no tidying.
+_COMMON_VALUES = 16
+
+
+def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
+    """The keys, `_cell` and, if weighted, `_weight`. The cell is null for a row that is not used.
+
+    Rows are not filtered here: Spark would push the filter down and parse every time twice.
+    """
+    time = grid.time_axis
+
+    def offset(borrowed: bool) -> Column:
+        """The part of the cell that comes from the events alone, or that needs the roster."""
+        parts = [
+            _position(axis, log.fields[mode], log.readings[mode]) * grid.stride(mode)
+            for mode, axis in enumerate(grid.axes)
+            if mode != time and log.needs_roster[mode] == borrowed
+        ]
+        return reduce(add, parts, F.lit(0))
+
+    # What can be encoded before the join is, so that a roster too large to broadcast shuffles numbers.
+    early = {"_offset": offset(borrowed=False)}
+    if (line := log.malformed()) is not None:
+        early["_offset"] = F.when(line.isNull(), early["_offset"])
+    if log.weight is not None:
+        early["_weight"] = log.weight
+    if time is not None and not log.needs_roster[time]:
+        early["_time"] = log.readings[time]
+    joined = log.join(log.events.withColumns(early), "inner", among)
+
+    cell = F.col("_offset") + offset(borrowed=True)
+    if time is not None:
+        instant = log.readings[time] if log.needs_roster[time] else F.col("_time")
+        step = F.lit(log.clock.step) if log.clock.step else F.col("_step")
+        period = F.least((instant - F.col("_start")) / step + ROUNDING, F.lit(grid.periods - 1.0)).cast("int")
+        cell = F.when(in_window(instant), cell + period * grid.stride(time))
+    if log.weight is None:
+        return joined.select(*log.keys, cell.alias("_cell"))
+    return joined.select(*log.keys, F.when(F.col("_weight") > 0, cell).alias("_cell"), "_weight")
+
+
+def _position(axis: Axis, field: Field, reading: Column) -> Column:
+    """A value's place on its axis; null if it is unreadable."""
+    missing = len(axis.labels) - 1
+    if axis.kind == "category":
+        return _category_position(axis.labels[:-2], field)
+    if axis.kind == "bins":
+        passed = reduce(
+            add, [(reading >= edge).cast("int") for edge in axis.edges], F.when(reading.isNotNull(), 0)
+        )
+        return F.coalesce(passed, F.when(~has_value(field), missing) if field.is_text else F.lit(missing))
+    if axis.unit == "hour":
+        return F.pmod(F.floor(reading / 3_600), F.lit(24)).cast("int")
+    return F.pmod(F.floor(reading / DAY) + 3, F.lit(7)).cast("int")  # 1 January 1970 was a Thursday.
+
+
+def _category_position(labels: list[str], field: Field) -> Column:
+    other, missing = len(labels), len(labels) + 1
+    found = F.array_position(text_array([fold_value(label) for label in labels]), fold(text_of(field)))
+    # array_position counts from 1, and gives 0 for a value that is absent.
+    general = F.coalesce((found.cast("int") + other) % missing, F.lit(missing))
+    if not field.is_text:
+        return general
+    position = F.when(field.column.isNull(), missing)
+    for place, label in enumerate(labels[:_COMMON_VALUES]):
+        position = position.when(field.column == label, place)
+    return position.otherwise(general)

@@ -1,0 +1,27 @@
+"""The list for advisors: the students most at risk, overall or for each of them."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from ..errors import IDiscError
+from .expressions import quoted
+from .values import fold, require, text_of
+
+
+def flag_top(scores: DataFrame, top: int, per: str | Sequence[str] = ()) -> DataFrame:
+    """Add `rank` (1 is most at risk; null unless scored) and `flagged`, within each value of `per`.
+
+    Ties go by key, so that exactly `top` students are flagged, and the same ones in every run.
+    """
+    if top < 1:
+        raise IDiscError(f"--top is {top}; it must be 1 or more.")
+    names = [per] if isinstance(per, str) else per
+    groups = [require(scores, name, "per", "the scores (add it to `students.keep`)") for name in names]
+    keys = [F.col(quoted(name)) for name in scores.columns[: scores.columns.index("embedding")]]
+    # Equal students can differ in the last bit, by where they fell in a batch.
+    order = [F.round("probability", 12).desc_nulls_last(), *keys]
+    ranking = Window.partitionBy(*(fold(text_of(group)) for group in groups), "as_of").orderBy(*order)
+    ranked = scores.withColumn("rank", F.when(F.col("status") == "scored", F.row_number().over(ranking)))
+    return ranked.withColumn("flagged", F.coalesce(F.col("rank") <= top, F.lit(False)))

@@ -1,0 +1,125 @@
+"""Each student's window: the periods that are theirs, how many are complete, and for how many they stay.
+
+A late joiner's periods are counted from the day of joining, so the time before is in no cell.
+"""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ..clock import Clock
+from ..errors import IDiscError
+from ..modes import DAY, Time
+from ..settings import Settings
+from .values import Field, find, has_value, instant_of, require
+
+# Equal parts have steps that are not exact in binary; an instant on a boundary must not slip over it.
+ROUNDING = 1e-9
+
+
+def date_fields(students: DataFrame, settings: Settings, clock: Clock) -> dict[str, Field]:
+    """The roster's columns among origin, end, entry and exit."""
+    time = settings.time
+    if time is None:
+        return {}
+    named = {"end": time.end, "entry": settings.students.entry, "exit": settings.students.exit}
+    if _fixed_origin(students, time, clock) is None:
+        named["origin"] = str(time.origin)
+    return {
+        role: require(students, name, role if role in ("origin", "end") else f"students.{role}", "the roster")
+        for role, name in named.items()
+        if name
+    }
+
+
+def with_windows(
+    students: DataFrame, settings: Settings, clock: Clock, as_of: float, horizons: list[int] | None
+) -> DataFrame:
+    """Add WINDOW_COLUMNS and `_window_fault`. With `horizons`, each student is cut at the nearest one below."""
+    time = settings.time
+    if time is None:
+        return students.withColumns({name: F.expr(sql) for name, sql in _TIMELESS.items()})
+    fields = date_fields(students, settings, clock)
+    dates = dict.fromkeys(("origin", "end", "entry", "exit"), F.lit(None))
+    dates |= {role: instant_of(field, clock, settings.students.date_order) for role, field in fields.items()}
+    if "origin" not in fields:
+        dates["origin"] = F.lit(_fixed_origin(students, time, clock))
+    frame = students.withColumns({f"_{role}": date.cast("double") for role, date in dates.items()})
+
+    origin, end, exit_, start, step, close, ends, length = map(
+        F.col, ("_origin", "_end", "_exit", "_start", "_step", "_close", "_ends", "_length")
+    )
+    own_step = F.lit(clock.step) if clock.step else F.when(end > origin, (end - origin) / time.periods)
+    course_periods = F.least(F.lit(time.periods), _ceil((end - origin) / own_step))
+    delay = F.greatest(F.col("_entry") - origin, F.lit(0.0))
+    if clock.calendar:  # Daily counts are stamped at midnight, so the day of joining counts whole.
+        delay = F.when(own_step >= DAY, F.floor(delay / DAY) * DAY).otherwise(delay)
+    own_close = origin + course_periods * own_step if clock.step else end
+    frame = frame.withColumns({"_start": origin + delay, "_step": own_step, "_close": own_close})
+    frame = frame.withColumns(
+        {"_ends": F.least(close, end), "_length": _count(_ceil((close - start) / step))}
+    )
+
+    complete = F.when(close <= as_of, length).otherwise(_count(F.floor((as_of - start) / step + ROUNDING)))
+    if horizons:
+        below = [max((h for h in horizons if h <= periods), default=0) for periods in range(time.periods + 1)]
+        complete = F.split(F.lit(",".join(map(str, below))), ",").cast("array<int>")[complete]
+    stays = F.when(exit_ < ends, _count(_ceil((exit_ - start) / step) - 1)).otherwise(length)
+    unreadable = [
+        F.when(has_value(field) & F.col(f"_{role}").isNull(), _unreadable(field, clock))
+        for role, field in fields.items()
+    ]
+    backwards = (end <= origin) if clock.step else origin.isNotNull() & step.isNull()
+    return frame.withColumn("_horizon", complete).withColumns(
+        {
+            "_stop": F.least(close, start + (F.col("_horizon") - ROUNDING) * step),
+            "_stays": stays,
+            # An exit at the end of the course is the ordinary way to finish it.
+            "_left": F.coalesce((exit_ <= as_of) & (end.isNull() | (exit_ < end)), F.lit(False)),
+            "_duration": F.coalesce(F.when(close > origin, close - origin), F.lit(1.0)),
+            "_lateness": F.coalesce(F.when(close > origin, (start - origin) / (close - origin)), F.lit(0.0)),
+            "_window_fault": F.coalesce(
+                *unreadable, F.when(backwards, f"has no `{time.end}` after the origin; mend that row")
+            ),
+        }
+    )
+
+
+# With no time mode, the whole log is one period that is always complete.
+_TIMELESS = {
+    **dict.fromkeys(("_start", "_stop", "_step", "_close", "_ends"), "double('-inf')"),
+    **dict.fromkeys(("_length", "_horizon", "_stays"), "1"),
+    "_left": "false",
+    "_duration": "1d",
+    "_lateness": "0d",
+    "_window_fault": "string(null)",
+}
+WINDOW_COLUMNS = [name for name in _TIMELESS if name != "_window_fault"]
+
+
+def _fixed_origin(students: DataFrame, time: Time, clock: Clock) -> float | None:
+    if not isinstance(time.origin, str):
+        return clock.instant(time.origin, "The time mode's `origin`")
+    try:
+        return None if find(students, time.origin) else clock.instant(time.origin)
+    except IDiscError:
+        return None  # Neither a column nor a date: reported as a missing column.
+
+
+def _ceil(periods: Column) -> Column:
+    return F.ceil(periods - ROUNDING)
+
+
+def _count(periods: Column) -> Column:
+    """At least zero, also where the student has no origin yet."""
+    return F.greatest(periods, F.lit(0)).cast("int")
+
+
+def _unreadable(field: Field, clock: Clock) -> Column:
+    remedy = (
+        "mend it, or set `students.date_order` if day and month can be swapped"
+        if clock.calendar
+        else "mend it"
+    )
+    wanted = "a date" if clock.calendar else "a number"
+    value = field.column.cast("string")
+    return F.concat(F.lit('has "'), value, F.lit(f'" in `{field.name}`, which is not {wanted}; {remedy}'))
