@@ -72,7 +72,11 @@ def validated(kind: type[Validated], tree: Mapping[str, Any]) -> Validated:
 
 def sectioned(flat: Mapping[str, Any]) -> dict[str, Any]:
     """Sort keyword arguments into the config's sections."""
-    homes = {"events": EventSettings, "students": StudentSettings, "model": ModelSettings}
+    homes: dict[str, type[BaseModel]] = {
+        "events": EventSettings,
+        "students": StudentSettings,
+        "model": ModelSettings,
+    }
     tree: dict[str, Any] = {}
     for name, value in flat.items():
         sections = [section for section, kind in homes.items() if name in kind.model_fields]

@@ -48,7 +48,7 @@ class IDisc:
         )
 
     def fit(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "IDiscModel":
-        """Learn from the labelled students whose window closed by `as_of`: by default today, or the log's end."""
+        """Learn from the students whose window closed by `as_of`: by default today, or the log's end."""
         from .fitting import fit_record
         from .model import IDiscModel
 

@@ -51,8 +51,8 @@ def training_sums(study: Study, training: Students) -> ClassSums:
     sums = folds.class_sums(training, study.grid, study.settings.model.transform) if len(training) else None
     if sums is None or not sums.sums.any():
         raise IDiscError(
-            "With a fold held out, no cohort has both classes and any events left to train on. "
-            "There are too few students to cross-validate, or `students.person` names a column that groups many."
+            "With a fold held out, no cohort has both classes and any events left to train on. There are "
+            "too few students to cross-validate, or `students.person` names a column that groups many."
         )
     return sums
 

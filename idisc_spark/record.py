@@ -49,7 +49,7 @@ class LevelRecord:
 
 @dataclass(frozen=True)
 class ActivityMap:
-    """The collective tensors, before normalizing, summed down to two modes and cut to their busiest values."""
+    """The collective tensors, not normalized, summed down to two modes and cut to their busiest values."""
 
     modes: tuple[int, int]
     positions: tuple[list[int], list[int]]

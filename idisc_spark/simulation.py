@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from scipy.special import betainc
 
 from .modes import DAY
 
@@ -102,13 +103,15 @@ class Simulation:
         config.write_text(self.config(), encoding="utf-8")
         return config
 
-    def planted(self) -> dict[str, list[np.ndarray]]:
-        """Each pattern's distribution over the days of the longest course, SOURCES and EVENTS."""
-        from scipy.special import betainc
-
+    def planted(self) -> dict[str, dict[str, dict[str, float]]]:
+        """Each pattern's distribution on each mode, by label. Days are those of the longest course."""
         ends = np.linspace(0, 1, max(self.days) + 1)
         return {
-            name: [np.diff(betainc(*days, ends)), np.array(sources), np.array(events) / sum(events)]
+            name: {
+                "day": {str(day): share for day, share in enumerate(np.diff(betainc(*days, ends)), 1)},
+                "source": dict(zip(SOURCES, sources, strict=True)),
+                "event": {event: percent / 100 for event, percent in zip(EVENTS, events, strict=True)},
+            }
             for name, (days, sources, events, _) in _PATTERNS.items()
         }
 

@@ -65,8 +65,8 @@ def gather(
     for label, name in enumerate(("negative", "positive")):
         if not sums.sums[:, label].any():
             raise IDiscError(
-                f"No student of the {name} class has an event, so there is nothing to compare. Check that the "
-                f"export covers both classes.\n{labelled.accounting}"
+                f"No student of the {name} class has an event, so there is nothing to compare. "
+                f"Check that the export covers both classes.\n{labelled.accounting}"
             )
     return Study(
         labelled.log.settings, calendar, grid, sums, sample, labelled.survey.rows, labelled.accounting

@@ -100,7 +100,9 @@ def comparison_summary(comparison: dict[str, Any]) -> str:
         ]
         for own in comparison["methods"]
     ]
-    title = f"The embedding alone, five folds of {comparison['sample']:,} students, at horizon {comparison['horizon']}"
+    title = "The embedding alone, five folds of {sample:,} students, at horizon {horizon}".format(
+        **comparison
+    )
     return f"{title}\n{table([['method', 'size', 'error', 'stability', 'AUC (95%)'], *rows])}"
 
 

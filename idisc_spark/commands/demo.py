@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> None:
     folder = Path(arguments.out)
     config = _simulate(folder)
     print(
-        f"This data is simulated: {_TERM.students:,} students in {_TERM.courses} courses, with four known patterns."
+        f"This data is simulated: {_TERM.students:,} students, with four known patterns."
     )
 
     idisc = IDisc.from_config(config)
@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> None:
     overall = evaluation["splits"]["saved"]["overall"]
     print(
         f"Held-out AUC: {overall['model']['auc']:.3f} on {overall['students']:,} unseen students "
-        f"(patterns alone {overall['patterns']['auc']:.3f}, activity summaries alone {overall['summaries']['auc']:.3f})"
+        f"(patterns alone {overall['patterns']['auc']:.3f}, "
+        f"activity summaries alone {overall['summaries']['auc']:.3f})"
     )
 
     with stage("Scoring"):

@@ -44,7 +44,7 @@ def sum_and_sample(
     fraction: float,
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
-    """Rows of (slot, payload): partial sums for the slot 2·bucket + class, and the sample in slots below 0."""
+    """Rows of (slot, payload): partial sums in the slot 2·bucket + class, the sample in slots below 0."""
     held, weights = csr_array((2 * buckets, grid.size)), np.zeros(2 * buckets)
     for batch in batches:
         for _, students in chunks(batch, grid):

@@ -97,8 +97,8 @@ class Labelled:
         weighting = Weighting.of(strata, labels, sizes)
         if not weighting.weights.all(axis=1).any():
             raise IDiscError(
-                "No cohort has students of both classes, so a course's design cannot be told from its students' "
-                "behaviour. Check that `students.cohort` names the course run, or leave it out."
+                "No cohort has students of both classes, so a course's design cannot be told from "
+                "its students' behaviour. Check that `students.cohort` names the course run, or leave it out."
             )
         return weighting
 
@@ -139,8 +139,8 @@ def _account(census: Census, groups: list[Row], labels: dict[str, int | None]) -
 def _refuse_an_empty_class(accounting: StudentAccounting) -> None:
     if not all(accounting.classes):
         raise IDiscError(
-            "Both classes need students whose window has closed and whose cohort has events. Use a finished term, "
-            f"or fewer `periods`.\n{accounting}"
+            "Both classes need students whose window has closed and whose cohort has events. "
+            f"Use a finished term, or fewer `periods`.\n{accounting}"
         )
 
 

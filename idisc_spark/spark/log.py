@@ -102,10 +102,9 @@ def in_window(time: Column) -> Column:
 def mode_field(mode: Mode, frame: DataFrame) -> Field:
     if mode.expr is None:
         return require(frame, str(mode.column), f"the mode {mode.title}", "the events or the roster")
-    typed = explained(
-        lambda: frame.select(user_sql(frame, str(mode.expr))).schema, f"Bad `expr` for {mode.title}", frame
-    )
-    return Field(user_sql(frame, mode.expr), typed[0].dataType, mode.title)
+    column = user_sql(frame, mode.expr)
+    selected = explained(lambda: frame.select(column), f"Bad `expr` for the mode {mode.title}", frame)
+    return Field(column, selected.schema[0].dataType, mode.title)
 
 
 def names_in(mode: Mode) -> set[str]:

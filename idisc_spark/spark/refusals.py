@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from ..core.grid import Grid
@@ -22,8 +22,9 @@ def refuse_unusable(log: Log, survey: Survey, expects_events: bool) -> None:
     unreadable = sum(rows.unreadable.values())
     if unreadable > settings.events.max_unreadable * rows.read:
         raise IDiscError(
-            f"{unreadable:,} of {rows.read:,} event rows ({unreadable / rows.read:.1%}) cannot be read, over the "
-            f"{settings.events.max_unreadable:g} that `events.max_unreadable` allows. {'; '.join(rows.faults())}. "
+            f"{unreadable:,} of {rows.read:,} event rows ({unreadable / rows.read:.1%}) cannot be read, "
+            f"over the {settings.events.max_unreadable * 100:g}% that `events.max_unreadable` allows: "
+            f"{'; '.join(rows.faults())}. "
             "Mend the export, leave those rows out with `events.where`, or raise the limit."
         )
     if rows.used or not expects_events:
@@ -33,8 +34,8 @@ def refuse_unusable(log: Log, survey: Survey, expects_events: bool) -> None:
     if not rows.outside_window:
         theirs, ours = (_a_key(frame, log.keys) for frame in (log.events, log.roster))
         raise IDiscError(
-            f"No event matches the roster on {', '.join(settings.key)}: the events have {theirs} and the roster "
-            f"has {ours}. Check that `key` names the same id in both."
+            f"No event matches the roster on {', '.join(settings.key)}: the events have {theirs} "
+            f"and the roster has {ours}. Check that `key` names the same id in both."
         )
     assert settings.time is not None
     time = log.readings[settings.modes.index(settings.time)]
@@ -54,7 +55,7 @@ def latest_trusted(log: Log, census: Census, survey: Survey) -> float:
     return survey.newest + log.clock.lag(log.settings.events.max_lag, longest_step)
 
 
-def stall(log: Log, census: Census, survey: Survey, groups: list) -> str | None:
+def stall(log: Log, census: Census, survey: Survey, groups: list[Row]) -> str | None:
     """Why the feed has stalled for these groups of the census, if it has."""
     if survey.newest is None or not groups:
         return None
@@ -64,8 +65,9 @@ def stall(log: Log, census: Census, survey: Survey, groups: list) -> str | None:
     lag = log.settings.events.max_lag or ("2d" if log.clock.calendar else "one step")
     return (
         f"The feed has stalled: the newest event is at {log.clock.show(survey.newest)}, but periods up to "
-        f"{log.clock.show(until)} are counted, so students would look idle. That is more than `events.max_lag` "
-        f"({lag}). Load the missing events, give an earlier --as-of, or raise `events.max_lag` if the silence is real."
+        f"{log.clock.show(until)} are counted, so students would look idle. "
+        f"That is more than `events.max_lag` ({lag}). Load the missing events, give an earlier --as-of, "
+        "or raise `events.max_lag` if the silence is real."
     )
 
 
@@ -80,8 +82,9 @@ def refuse_unseen_values(grid: Grid, survey: Survey) -> None:
                 ", ".join(repr(tally.spelling) for tally in tallies[:4] if tally.value != KNOWN) or "blanks"
             )
             raise IDiscError(
-                f"The model does not fit this log: most values of the mode {axis.name} were not seen in training. "
-                f"The log has {unseen}; the model knows {', '.join(map(repr, axis.labels[:-2][:4]))}. "
+                f"The model does not fit this log: most values of the mode {axis.name} were not seen "
+                f"in training. The log has {unseen}; "
+                f"the model knows {', '.join(map(repr, axis.labels[:-2][:4]))}. "
                 "Check the export, or fit a model on this platform's log."
             )
 

@@ -80,7 +80,10 @@ def take_survey(log: Log, studied: Column, vocabularies: dict[int, list[str]], l
     seen = {code: reason for code, (reason, *_) in enumerate(faults, _FIRST_FAULT) if fates.get(code)}
     rows = RowAccounting(
         total("fate"),
-        *(fates[code] for code in (_USED, _OUTSIDE, _NO_KEY, _OFF_ROSTER)),
+        used=fates[_USED],
+        outside_window=fates[_OUTSIDE],
+        no_key=fates[_NO_KEY],
+        not_on_roster=fates[_OFF_ROSTER],
         unreadable={reason: fates[code] for code, reason in seen.items()},
         samples={reason: [tally.value for tally in found[f"sample{code}"]] for code, reason in seen.items()},
     )
@@ -96,7 +99,7 @@ def take_survey(log: Log, studied: Column, vocabularies: dict[int, list[str]], l
 
 def _faults(log: Log) -> list[tuple[str, Column, Column]]:
     """Each way for a row to be unreadable: its reason, its test, and the value to show."""
-    faults = []
+    faults: list[tuple[str, Column, Column]] = []
     for index, (mode, field) in enumerate(zip(log.settings.modes, log.fields, strict=True)):
         if not isinstance(mode, Category) and (field.is_text or not isinstance(mode, Bins)):
             unread = F.col(f"_reading{index}").isNull()

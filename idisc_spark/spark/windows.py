@@ -34,7 +34,7 @@ def date_fields(students: DataFrame, settings: Settings, clock: Clock) -> dict[s
 def with_windows(
     students: DataFrame, settings: Settings, clock: Clock, as_of: float, horizons: list[int] | None
 ) -> DataFrame:
-    """Add WINDOW_COLUMNS and `_window_fault`. With `horizons`, each student is cut at the nearest one below."""
+    """Add WINDOW_COLUMNS and `_window_fault`. A student is cut at the nearest of `horizons` below."""
     time = settings.time
     if time is None:
         return students.withColumns({name: F.expr(sql) for name, sql in _TIMELESS.items()})
