@@ -113,27 +113,23 @@ def _scan(lines: DataFrame, delimiters: str) -> list[Row]:
     line = F.col("value")
     edge = f"[{re.escape(delimiters)}]"
     in_quotes = r'(?:[^"\\]++|\\"(?!' + edge + r'|\z)|\\|"")*+'
-    unbalanced = line.contains('"') & ~line.rlike(rf'^[^"]*+(?:"{in_quotes}"[^"]*+)*+\z')
-    closes = unbalanced & line.rlike(rf'^{in_quotes}"(?:{edge}|\z)')
-    opens = unbalanced & ~closes & line.rlike(rf'(?:^|{edge}) *"{in_quotes}\z')
+    quote = (
+        F.when(~line.contains('"') | line.rlike(rf'^[^"]*+(?:"{in_quotes}"[^"]*+)*+\z'), 0)
+        .when(line.rlike(rf'^{in_quotes}"(?:{edge}|\z)'), -1)
+        .when(line.rlike(rf'(?:^|{edge}) *"{in_quotes}\z'), 1)
+    )
     # Java turns a bad byte into U+FFFD for a pattern, whereas `contains` compares the bytes themselves.
     not_utf8 = line.rlike("\ufffd") & ~line.contains("\ufffd")
-    position = F.monotonically_increasing_id()
-    marked = lines.select(
-        "*",
-        position.alias("position"),
-        opens.alias("opens"),
-        closes.alias("closes"),
-        not_utf8.alias("not_utf8"),
-    )
+    position = F.when(F.col("in_first_block"), F.monotonically_increasing_id())
     return (
-        marked.groupBy("path")
+        lines.withColumns({"position": position, "quote": quote})
+        .groupBy("path")
         .agg(
             # A hash, because Spark would sort every line to aggregate a string.
-            F.min_by(F.xxhash64(line), F.when(F.col("in_first_block"), F.col("position"))).alias(
-                "first_line"
-            ),
-            *(F.count_if(name).alias(name) for name in ("opens", "closes", "not_utf8")),
+            F.min_by(F.xxhash64(line), "position").alias("first_line"),
+            F.count_if(F.col("quote") == 1).alias("opens"),
+            F.count_if(F.col("quote") == -1).alias("closes"),
+            F.count_if(not_utf8).alias("not_utf8"),
         )
         .collect()
     )

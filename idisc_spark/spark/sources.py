@@ -13,6 +13,7 @@ from ..source_config import Lookup, Source, Table
 from .delimited import MALFORMED
 from .expressions import leaves, plain, quoted, user_sql
 from .files import read_files
+from .values import require, text_of
 
 __all__ = ["MALFORMED", "read_source"]
 
@@ -102,10 +103,7 @@ def _join(frame: DataFrame, table: DataFrame, lookup: Lookup, role: str) -> Data
 
 
 def _key(frame: DataFrame, name: str, role: str) -> Column:
-    references = {plain(dotted): reference for dotted, reference, _ in leaves(frame.schema)}
-    if plain(name) not in references:
-        raise IDiscError(f"`{role}.on` needs `{name}` in both tables. {nearest(name, frame.columns)}")
-    return F.nullif(F.trim(F.col(references[plain(name)]).cast("string")), F.lit(""))
+    return text_of(require(frame, name, f"{role}.on", "both tables"))
 
 
 def _analysed(frame: DataFrame) -> DataFrame:

@@ -18,7 +18,7 @@ def draft(spark, folder, events, students, suffix="csv"):
 
 def test_a_draft_for_text_with_awkward_names(spark, tmp_path):
     events = ['id;User ID;Time;"Event ""type"" `x`";fold;Completed;quiz_id;Clicks'] + [
-        f"{i};{i % 20};{7 + i % 14}/09/26 10:00;{['video', 'quiz'][i % 2]};f{i % 3};{'yn'[i % 2]};q{i % 4};{i % 3}"
+        f"{i};{i % 20};{7 + i % 14}/09/26 10:00;e{i % 2};f{i % 3};{'yn'[i % 2]};q{i % 4};{i % 3}"
         for i in range(200)
     ]
     students = ["id,fold,Completed,Start date"] + [f"{i},f{i % 3},{i % 2 == 0},2026-09-07" for i in range(20)]
