@@ -71,7 +71,9 @@ def _position(axis: Axis, field: Field, reading: Column) -> Column:
 
 def _category_position(labels: list[str], field: Field) -> Column:
     other, missing = len(labels), len(labels) + 1
-    found = F.array_position(text_array([fold_value(label) for label in labels]), fold(text_of(field)))
+    vocabulary = text_array([fold_value(label) for label in labels])
+    # Spark 3.5's F.array_position takes only a constant.
+    found = F.call_function("array_position", vocabulary, fold(text_of(field)))
     # array_position counts from 1, and gives 0 for a value that is absent.
     general = F.coalesce((found.cast("int") + other) % missing, F.lit(missing))
     if not field.is_text:
