@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .estimator import IDisc
     from .model import IDiscModel
     from .modes import Bins, Category, Cycle, Time
+    from .publishing import publish
     from .simulation import Simulation
     from .spark.ranking import flag_top
 
@@ -24,6 +25,7 @@ __all__ = [
     "Time",
     "factorize",
     "flag_top",
+    "publish",
 ]
 
 # Imported on first use: executors have only numpy, scipy and pyarrow, and `idisc --help` needs none.
@@ -32,6 +34,7 @@ _HOMES = {
     "IDiscError": ".errors",
     "IDisc": ".estimator",
     "IDiscModel": ".model",
+    "publish": ".publishing",
     "Simulation": ".simulation",
     "flag_top": ".spark.ranking",
     **dict.fromkeys(["Bins", "Category", "Cycle", "Time"], ".modes"),

@@ -2,12 +2,13 @@
 
 import argparse
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
 from . import __version__
 from .console import showing_progress
-from .errors import IDiscError
+from .failures import mendable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,12 +16,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with showing_progress():
             import_module(f".commands.{arguments.command}", __package__).run(arguments)
-    except IDiscError as error:
+    except Exception as error:
         from .secrets import redact
 
-        print(f"idisc: {redact(str(error))}", file=sys.stderr)
+        message = mendable(error)
+        if message is None or arguments.verbose:
+            print(redact(traceback.format_exc()), file=sys.stderr)
+        if message is None:
+            return 1
+        print(f"idisc: {redact(message)}", file=sys.stderr)
         return 2
     return 0
+
+
+def launch(*first: str) -> None:
+    """The entry point, with `first` before the process's arguments.
+
+    Databricks ignores what an entry point returns, and can take even `sys.exit(0)` for a failure.
+    """
+    if status := main([*first, *sys.argv[1:]]):
+        sys.exit(status)
 
 
 def _parser() -> argparse.ArgumentParser:

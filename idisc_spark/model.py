@@ -36,11 +36,11 @@ class IDiscModel:
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """From a folder that holds model.json, or from the file itself."""
-        file = _model_file(path)
+        file = model_file(path)
         return cls(from_json(read_bytes(file), file))
 
     def save(self, path: PathLike) -> None:
-        write_bytes(_model_file(path), self.record.to_json())
+        write_bytes(model_file(path), self.record.to_json())
 
     @property
     def model_id(self) -> str:
@@ -137,6 +137,6 @@ class IDiscModel:
         return model_summary(self.record)
 
 
-def _model_file(path: PathLike) -> str:
+def model_file(path: PathLike) -> str:
     text = os.fspath(path)
     return text if text.endswith(".json") else f"{text.rstrip('/')}/model.json"

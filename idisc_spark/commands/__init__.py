@@ -18,9 +18,15 @@ def read_tables(config: Config, arguments: Namespace) -> "tuple[DataFrame, DataF
         from ..session import command_session
         from ..spark.sources import read_source
 
-        spark = command_session(arguments.verbose)
+        spark = command_session(arguments.verbose, _uses_catalog(config, arguments))
     with stage("Opening the tables"):
         return read_source(spark, config.events, "events"), read_source(spark, config.students, "students")
+
+
+def _uses_catalog(config: Config, arguments: Namespace) -> bool:
+    tables = [table for source in (config.events, config.students) for table in (source, *source.lookup)]
+    reads = any((table.table or table.query) and table.format != "jdbc" for table in tables)
+    return reads or bool(getattr(arguments, "table", None))
 
 
 def load_model(path: str, config: Config) -> "IDiscModel":

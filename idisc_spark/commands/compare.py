@@ -2,10 +2,12 @@ from argparse import Namespace
 
 from ..estimator import IDisc
 from . import read_tables, write_json
+from .outputs import claim_file, json_with
 
 
 def run(arguments: Namespace) -> None:
     idisc = IDisc.from_config(arguments.config, arguments.set)
+    claim_file(arguments.out, idisc.config, "an iDisc comparison", json_with("horizon", "methods"))
     comparison = idisc.compare(*read_tables(idisc.config, arguments), as_of=arguments.as_of)
     write_json(arguments.out, comparison)
 

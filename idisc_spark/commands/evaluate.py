@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 from ..config import load_config
 from ..estimator import IDisc
 from . import load_model, read_tables, write_json
+from .outputs import claim_file, json_with
 
 if TYPE_CHECKING:
     from ..model import IDiscModel
@@ -16,6 +17,7 @@ def run(arguments: Namespace) -> None:
         if arguments.model
         else IDisc.from_config(arguments.config, arguments.set)
     )
+    claim_file(arguments.out, config, "an iDisc evaluation", json_with("overall_at", "splits"))
     evaluation = judged.evaluate(*read_tables(config, arguments), by=arguments.by, as_of=arguments.as_of)
     write_json(arguments.out, evaluation)
 

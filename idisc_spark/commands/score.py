@@ -1,29 +1,26 @@
 from argparse import Namespace
 
 from ..config import load_config
-from ..errors import IDiscError
-from ..progress import stage
+from ..runs import timing_stages
 from . import load_model, read_tables
+from .outputs import refuse_input
 
 
 def run(arguments: Namespace) -> None:
     config = load_config(arguments.config, arguments.set)
-    if arguments.per and arguments.top is None:
-        raise IDiscError("--per needs --top, the number of students to flag for each.")
     model = load_model(arguments.model, config)
-    model = model.adjusted(keep=[*model.settings.students.keep, *arguments.per])
 
+    from ..publishing import publish
     from ..spark.conventions import clock_for
-    from ..spark.ranking import flag_top
+    from ..spark.folder_sink import claim_folder
 
+    # What can be refused without Spark is refused before it starts.
     clock_for(model.settings, model.record.calendar).as_of(arguments.as_of)
-    serving = model.serve(*read_tables(config, arguments), arguments.as_of)
-    check = serving.check()
-    scores = serving.scores()
-    if arguments.top is not None:
-        scores = flag_top(scores, arguments.top, arguments.per)
-    with stage("Scoring"):
-        scores.write.partitionBy("as_of").option("partitionOverwriteMode", "dynamic").parquet(
-            arguments.out, "overwrite"
-        )
-    print(check, f"Wrote the scores to {arguments.out}", sep="\n\n")
+    if arguments.out is not None:
+        refuse_input(arguments.out, config)
+        claim_folder(arguments.out)
+
+    options = {name: getattr(arguments, name) for name in ("out", "table", "as_of", "top", "per", "replace")}
+    with timing_stages():
+        published = publish(model, *read_tables(config, arguments), **options)
+    print(published, f"Wrote the scores to {arguments.out or arguments.table}", sep="\n\n")
