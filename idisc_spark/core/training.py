@@ -1,5 +1,9 @@
 """From class sums and a sample of students to features and a head for each horizon."""
 
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -13,6 +17,7 @@ from .students import Students
 MAX_HORIZONS = 64
 _EARLY_HORIZONS = 14
 _HEAD_VALUES = 20
+_MOST_THREADS = 4
 
 # Learning curves are flat beyond these. The last head is the one that published figures are about.
 _HEAD_STUDENTS = 12_000
@@ -38,21 +43,21 @@ def head_values(sums: ClassSums, grid: Grid) -> list[list[int]]:
     return values
 
 
-# The matrices are narrow: more BLAS threads only wait for each other.
-@threadpool_limits.wrap(limits=1)
 def fit_horizons(features: Features, sample: Students) -> list[Horizon]:
     """Heads for each horizon, from the students at risk then. The sample must be in random order."""
     stays, inputs = sample["stays"], features.inputs
     longest = int(stays.max(initial=1))
-    horizons = []
-    for periods in horizon_grid(longest):
+
+    def fit(periods: int) -> Horizon:
         limit = _LAST_HEAD_STUDENTS if periods == longest else _HEAD_STUDENTS
         at_risk = sample.take(np.flatnonzero(stays >= periods)[:limit])
-        measured, labels = features.measure_at(at_risk, periods), at_risk["label"]
-        if not len(labels):
-            measured = np.zeros((1, len(inputs)))
+        labels = at_risk["label"]
+        measured = features.measure_at(at_risk, periods) if len(labels) else np.zeros((1, len(inputs)))
         heads = fit_heads(measured, labels, inputs)
-        horizons.append(
-            Horizon(periods, len(labels), int(labels.sum()), measured.mean(0), measured.std(0), heads)
-        )
-    return horizons
+        return Horizon(periods, len(labels), int(labels.sum()), measured.mean(0), measured.std(0), heads)
+
+    # The matrices are too narrow for BLAS's own threads, so the horizons run side by side instead.
+    # scikit-learn changes the warning filters as it goes, which threads can leave half undone.
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with threadpool_limits(limits=1), warnings.catch_warnings(), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(fit, horizon_grid(longest)[::-1]))[::-1]
