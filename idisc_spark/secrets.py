@@ -26,7 +26,8 @@ def fill(text: str, setting: str) -> str:
         name = match[1]
         if name not in os.environ:
             raise IDiscError(f"`{setting}` uses ${{{name}}}, which is not set; export {name} before the run.")
-        if _SECRET_NAME.search(name) or _SECRET_NAME.search(text[: match.start()].rpartition("&")[2][-12:]):
+        follows_a_secret_word = re.search(rf"(?i)(?:{_SECRET_WORD})=$", text[: match.start()])
+        if follows_a_secret_word or (_SECRET_NAME.search(name) and name != "PWD"):
             _seen.add(os.environ[name])
         return os.environ[name]
 

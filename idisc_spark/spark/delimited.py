@@ -47,7 +47,7 @@ def read_delimited(spark: SparkSession, table: Table, role: str) -> DataFrame:
     return reduce(lambda left, right: left.unionByName(right), aligned)
 
 
-def with_decimal_points(frame: DataFrame, names: list[str], sample: list[list[str]]) -> DataFrame:
+def _with_decimal_points(frame: DataFrame, names: list[str], sample: list[list[str]]) -> DataFrame:
     """Rewrite "1.234,5" and "1,234.5" as "1234.5" in the columns where the sample shows which it is."""
     values = {name: [row[i] for row in sample if i < len(row) and row[i]] for i, name in enumerate(names)}
     rewritten = {}
@@ -87,7 +87,7 @@ def _inspect(spark: SparkSession, table: Table, role: str) -> list[_File]:
             if len(head) > 1 and len(layout.body) >= len(head) - 1:
                 by_header[scan.first_line] = layout
         # A quote that never closes would swallow the rows after it; line by line, it spoils only its own.
-        has_quoted_newlines = 0 < scan.closes >= scan.opens
+        has_quoted_newlines = 0 < scan.closes >= scan.opens and (scan.closes + scan.opens) % 2 == 0
         files.append(_File(scan.path, layout, has_quoted_newlines or _charset(table) != "UTF-8"))
     if not files:
         raise IDiscError(f"`{role}.path` holds only empty files: {', '.join(table.path)}.")
@@ -158,7 +158,7 @@ def _read_alike(spark: SparkSession, table: Table, files: list[_File], are_all: 
     frame = frame.withColumns(changes)
     if decode:
         frame = frame.withColumns({name: F.udf(decode)(quoted(name)) for name in names})
-    return with_decimal_points(frame, names, layout.body)
+    return _with_decimal_points(frame, names, layout.body)
 
 
 def _unless_only_padded(line: Column, layout: Layout) -> Column:

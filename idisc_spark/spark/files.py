@@ -55,10 +55,24 @@ def _read_json(spark: SparkSession, table: Table) -> DataFrame:
     first = lines.where(F.trim("value") != "").first()
     start = first.value.strip("\ufeff \t") if first else "{}"
     spans_lines = start == "{" or (start.startswith("[") and not start.endswith("]"))
+    if spans_lines:
+        _require_one_document_a_file(spark, table)
     reader = spark.read.options(multiLine=spans_lines).options(**table.options)
     reader = reader.options(mode="PERMISSIVE", columnNameOfCorruptRecord=MALFORMED)
     schema = text_schema([*table.names, MALFORMED]) if table.names else None
     return reader.json(table.path, schema, encoding=table.encoding)
+
+
+def _require_one_document_a_file(spark: SparkSession, table: Table) -> None:
+    """Spark would drop every document after the first in silence, and count a cut file as one bad row."""
+    text = F.col("value")
+    is_whole = text.rlike(r"(?s)\A\ufeff?\s*+(?:\[.*\]|\{.*\})?\s*\z") & ~text.rlike(r"[}\]]\s*\n\s*[{\[]")
+    files = spark.read.options(**table.options).text(table.path, wholetext=True)
+    if faulty := files.where(~is_whole).select("_metadata.file_path").first():
+        raise IDiscError(
+            f"{unquote(faulty[0])} is cut short, or holds several JSON documents that are not one array. "
+            "Save every file with one event a line, as `jq -c` does."
+        )
 
 
 def _format_of(spark: SparkSession, table: Table, role: str) -> str:

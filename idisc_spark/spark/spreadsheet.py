@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from ..errors import IDiscError, nearest
 from ..source_config import Table
-from .delimited import text_schema, with_decimal_points
+from .delimited import text_schema
 from .layout import Row, find_header
 from .text import FIRST_ROWS
 
@@ -28,8 +28,7 @@ def read_workbook(spark: SparkSession, table: Table, role: str) -> DataFrame:
     rows = _choose_sheet(_sheets(file.content, name), table, role)
     header, start = find_header(rows[:FIRST_ROWS], table.names, name)
     body = [(row + [""] * len(header))[: len(header)] for row in rows[start:]]
-    frame = spark.createDataFrame([[cell or None for cell in row] for row in body], text_schema(header))
-    return with_decimal_points(frame, frame.columns, body[:FIRST_ROWS])
+    return spark.createDataFrame([[cell or None for cell in row] for row in body], text_schema(header))
 
 
 def _sheets(content: bytes, name: str) -> dict[str, list[Row]]:

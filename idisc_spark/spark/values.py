@@ -40,8 +40,9 @@ def find(frame: DataFrame, name: str) -> Field | None:
 def require(frame: DataFrame, name: str, setting: str, table: str) -> Field:
     if (field := find(frame, name)) is None:
         names = (dotted for dotted, *_ in leaves(frame.schema) if dotted != MALFORMED)
+        subject = setting[0].upper() + setting[1:] if " " in setting else f"`{setting}`"
         raise IDiscError(
-            f"`{setting}` names `{name}`, which is not a column of {table}. {nearest(name, names)}"
+            f"{subject} names `{name}`, which is not a column of {table}. {nearest(name, names)}"
         )
     return field
 

@@ -98,6 +98,11 @@ def test_malformed_lines_survive_even_a_filter_and_spoil_no_other_row(spark, tmp
     assert [row[MALFORMED] for row in rows if row[MALFORMED]] == bad
 
 
+def test_a_line_cut_just_after_a_quote_swallows_nothing(spark, tmp_path):
+    (tmp_path / "log.csv").write_text(saved([]) + '5,"\n' + saved(header=None))
+    assert [row for row in read(spark, tmp_path / "log.csv") if not row[MALFORMED]] == clean()
+
+
 def test_files_are_matched_by_name(spark, tmp_path):
     folder = tmp_path / "autumn term"
     folder.mkdir()

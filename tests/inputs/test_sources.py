@@ -59,6 +59,21 @@ def test_a_json_array_over_many_lines(spark, tmp_path):
     assert rows(read(spark, path=path), "id") == [(1,), (2,)]
 
 
+@pytest.mark.parametrize("text", ['{\n"id": 1\n}\n{\n"id": 2\n}\n', '[{"id": 1}, {"id": 2}'])
+def test_json_that_spark_would_read_in_part_is_refused(spark, tmp_path, text):
+    with pytest.raises(IDiscError, match=r"log.json is cut short, or holds several JSON documents"):
+        read(spark, path=file(tmp_path, "log.json", text))
+
+
+@pytest.mark.heavy
+def test_a_database(spark, tmp_path):
+    options = {"url": f"jdbc:derby:{tmp_path}/lms;create=true"}
+    spark.range(3).selectExpr("id AS USERID").write.jdbc(options["url"], "events")
+    for place in {"table": "events"}, {"query": "SELECT userid FROM events"}:
+        frame = read(spark, format="jdbc", options=options, where="userid > 0", **place)
+        assert rows(frame, "userid") == [(1,), (2,)]
+
+
 def test_a_lookup_matches_text_with_integers_and_counts_identical_rows_once(spark, tmp_path):
     log = file(tmp_path, "log.csv", "Site ID,id\n1,a\n2,b\n3,c\n,d\n")
     sites = "VALUES (1, 'quiz', 'x'), (1, 'quiz', 'x'), (2, 'forum', 'x'), (NULL, 'a', 'x'), (NULL, 'b', 'x')"
