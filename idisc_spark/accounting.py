@@ -17,16 +17,18 @@ class RowAccounting:
     samples: dict[str, list[str]] = field(default_factory=dict)
     """A few values for each reason. A model keeps none, as a malformed line can hold a student's key."""
 
-    def __str__(self) -> str:
-        parts = {
+    def parts(self) -> dict[str, int]:
+        return {
             "used": self.used,
             "outside the window": self.outside_window,
             "no key": self.no_key,
             "not on the roster": self.not_on_roster,
             "unreadable": sum(self.unreadable.values()),
         }
+
+    def __str__(self) -> str:
         return "\n".join(
-            [tabulate("Event rows read", self.read, parts), *(f"    {x}" for x in self.faults())]
+            [tabulate("Event rows read", self.read, self.parts()), *(f"    {x}" for x in self.faults())]
         )
 
     def faults(self) -> list[str]:
@@ -51,7 +53,7 @@ class StudentAccounting:
     """Each label found, and its class."""
     silent_cohorts: list[str]
 
-    def __str__(self) -> str:
+    def parts(self) -> dict[str, int]:
         def named(label: int | None) -> str:
             return ", ".join(text for text, own in self.labels.items() if own == label)
 
@@ -63,7 +65,10 @@ class StudentAccounting:
         }
         if self.silent_cohorts:
             parts[f"left out, no events in their cohort: {', '.join(self.silent_cohorts)}"] = self.no_data
-        return tabulate("Students on the roster", self.roster, parts)
+        return parts
+
+    def __str__(self) -> str:
+        return tabulate("Students on the roster", self.roster, self.parts())
 
 
 @dataclass(frozen=True)

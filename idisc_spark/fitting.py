@@ -10,6 +10,7 @@ from .core.discovery import RECURRING_OVERLAP, discover
 from .core.factorization import Factorization
 from .core.grid import Grid
 from .core.leavers import lifts_while_present
+from .core.multilinear import contract_others
 from .core.predictor import Predictor
 from .core.training import fit_horizons
 from .core.verdicts import DISTINCTIVE_LIFT, judge
@@ -53,6 +54,7 @@ def fit_record(study: Study) -> Record:
         levels=levels,
         activity=(float(means[0].sum()), float(means[1].sum())),
         activity_maps=_activity_maps(means, study.grid),
+        profiles=_profiles(means, features.basis),
         predictor=Predictor(features, horizons, _twins(factorization, features.basis, patterns)),
     ).identified()
 
@@ -112,6 +114,12 @@ def _twins(factorization: Factorization, basis: Basis, patterns: list[Pattern]) 
             (k for k in negatives if are_copies(copy, k)), key=gram[copy].__getitem__, default=copy
         )
     return twins
+
+
+def _profiles(means: np.ndarray, basis: Basis) -> list[np.ndarray]:
+    rows = [(factor / factor.max(axis=0)).T for factor in basis.factors]
+    flat = np.broadcast_to(means.reshape(2, 1, -1), (2, len(basis), means[0].size))
+    return [contract_others(flat, rows, mode) * own for mode, own in enumerate(rows)]
 
 
 def _activity_maps(means: np.ndarray, grid: Grid) -> list[ActivityMap]:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from pyspark.sql import DataFrame
 
+    from .report.files import EvaluationLike
+    from .report.plots import Plots
     from .spark.serving import Serving
 
 # These describe tonight's tables, not what was learned, so they can differ from the fit's.
@@ -75,6 +77,22 @@ class IDiscModel:
         for name in ("share", "activity"):
             table[[f"{name}_0", f"{name}_1"]] = table.pop(name).tolist()
         return table
+
+    @property
+    def plot(self) -> "Plots":
+        """The report's figures, such as `model.plot.activity()`."""
+        from .report.plots import Plots
+
+        return Plots(self.record)
+
+    def report(self, path: PathLike, evaluation: "EvaluationLike | None" = None) -> str:
+        """Write report.html, patterns.csv and factors.csv in a folder, and return the page's path.
+
+        A path that ends in .html gets the page alone. `evaluation` is from `evaluate`, or is its file.
+        """
+        from .report.files import write_report
+
+        return write_report(self, path, evaluation)
 
     def adjusted(self, **settings: Any) -> Self:
         """The same model with other ADJUSTABLE settings, such as `max_lag="5d"` or `keep=["advisor"]`."""
@@ -135,6 +153,11 @@ class IDiscModel:
 
     def __repr__(self) -> str:
         return model_summary(self.record)
+
+    def _repr_html_(self) -> str:
+        from .report.templating import render
+
+        return render("summary.html", self.record)
 
 
 def model_file(path: PathLike) -> str:

@@ -81,6 +81,8 @@ class Record:
     activity: tuple[float, float]
     """The sum of each class's collective tensor."""
     activity_maps: list[ActivityMap]
+    profiles: list[Array]
+    """For each mode, classes × patterns × values: each `Pattern.activity`, split along that mode."""
     predictor: Predictor
 
     def identified(self) -> "Record":

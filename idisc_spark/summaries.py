@@ -5,6 +5,11 @@ from typing import Any
 
 from .record import Pattern, Record
 
+SPLIT_TITLES = {
+    "student": "Five folds by student",
+    "cohort": "Whole cohorts held out",
+    "saved": "The saved model",
+}
 _HORIZONS_SHOWN = 6
 
 
@@ -20,12 +25,25 @@ def model_summary(record: Record) -> str:
     return f"Model {record.model_id}: {students:,} students, {modes}\n\n{pattern_tree(record)}"
 
 
+def lineage(record: Record, label: int) -> list[tuple[Pattern, int]]:
+    """A class's patterns, each followed by its descendants, with their depths in the tree."""
+
+    def branch(pattern: Pattern, depth: int) -> Iterator[tuple[Pattern, int]]:
+        yield pattern, depth
+        for child in record.patterns:
+            if child.parent == pattern.name:
+                yield from branch(child, depth + 1)
+
+    roots = [pattern for pattern in record.patterns if pattern.parent is None and pattern.label == label]
+    return [node for root in roots for node in branch(root, 0)]
+
+
 def pattern_tree(record: Record) -> str:
     """Each class's patterns under their parents."""
 
-    def branch(pattern: Pattern, depth: int) -> Iterator[list[str]]:
+    def row(pattern: Pattern, depth: int) -> list[str]:
         own, other = pattern.label, 1 - pattern.label
-        yield [
+        return [
             "  " * depth + "- " * bool(depth) + pattern.name,
             pattern.verdict + "*" * pattern.leavers_silence,
             f"{pattern.lift:.2f}",
@@ -33,14 +51,10 @@ def pattern_tree(record: Record) -> str:
             f"{pattern.activity[own]:.2f} / {pattern.activity[other]:.2f}",
             pattern.description,
         ]
-        for child in record.patterns:
-            if child.parent == pattern.name:
-                yield from branch(child, depth + 1)
 
     lines = []
     for label in (0, 1):
-        roots = [pattern for pattern in record.patterns if pattern.parent is None and pattern.label == label]
-        rows = [row for root in roots for row in branch(root, 0)]
+        rows = [row(*node) for node in lineage(record, label)]
         header = ["pattern", "verdict", "lift", "share", "activity", "what and when"]
         lines += [f"Patterns of students with {class_name(record, label)}", table([header, *rows]), ""]
     lines.append(
@@ -57,11 +71,6 @@ def pattern_tree(record: Record) -> str:
 
 def evaluation_summary(evaluation: dict[str, Any]) -> str:
     lines = [f"Judged on {evaluation['sample']:,} of {evaluation['students']:,} labelled students."]
-    titles = {
-        "student": "Five folds by student",
-        "cohort": "Whole cohorts held out",
-        "saved": "The saved model",
-    }
     for name, split in evaluation["splits"].items():
         horizons = list(split["by_horizon"].items())
         step = -(-len(horizons) // _HORIZONS_SHOWN)
@@ -83,7 +92,7 @@ def evaluation_summary(evaluation: dict[str, Any]) -> str:
         ]
         lines += [
             "",
-            titles[name],
+            SPLIT_TITLES[name],
             table([header, *(_judged(title, block) for title, block in blocks if block)]),
         ]
     return "\n".join(lines)

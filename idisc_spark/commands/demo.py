@@ -17,9 +17,7 @@ _TONIGHT = _TERM.start + timedelta(days=28)
 def run(arguments: Namespace) -> None:
     folder = Path(arguments.out)
     config = _simulate(folder)
-    print(
-        f"This data is simulated: {_TERM.students:,} students, with four known patterns."
-    )
+    print(f"This data is simulated: {_TERM.students:,} students, with four known patterns.")
 
     idisc = IDisc.from_config(config)
     events, students = read_tables(idisc.config, arguments)
@@ -45,9 +43,11 @@ def run(arguments: Namespace) -> None:
         reasons = "; ".join(reason.name for reason in student.reasons if reason.contribution > 0)
         print(f"  student {student.enrolment_id}, {student.probability:.0%}: {reasons}")
 
+    report = model.report(folder / "report", evaluation)
     place = quote(str(folder))
     print(f"\nThe config and files to copy from are in {folder}. To score everyone:")
     print(f"  idisc score {place}/config.toml --model {place}/model --out {place}/scores --as-of {_TONIGHT}")
+    print(f"\nTo see how the two groups differ, open {report}")
 
 
 def _simulate(folder: Path) -> Path:

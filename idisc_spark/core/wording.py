@@ -9,6 +9,7 @@ from .grid import MISSING, Axis, Grid
 # A description names the largest values that together hold this much of a factor.
 _COVERED = 0.7
 _MOST_NAMED = 3
+_MINOR_PEAK = 0.25
 
 
 def describe(vectors: Sequence[np.ndarray], grid: Grid, horizon: int | None = None) -> str:
@@ -69,6 +70,16 @@ def _largest(vector: np.ndarray) -> np.ndarray:
     return order[: np.searchsorted(np.cumsum(vector[order]), _COVERED * vector.sum()) + 1]
 
 
+def _shortest_stretch(vector: np.ndarray) -> tuple[int, int]:
+    """The ends of the fewest periods in a row that hold _COVERED of the vector; the fullest, if several."""
+    before = np.concatenate([[0], np.cumsum(vector)])
+    for length in range(1, len(vector) + 1):
+        held = (before[length:] - before[:-length]).round(6)
+        if held.max() >= _COVERED * before[-1]:
+            return int(held.argmax()), int(held.argmax()) + length - 1
+    return 0, len(vector) - 1
+
+
 def _runs(positions: np.ndarray, gap: int = 0) -> list[tuple[int, int]]:
     ordered = np.sort(positions)
     return [
@@ -81,16 +92,20 @@ def _category_phrase(axis: Axis, vector: np.ndarray, named: bool) -> str:
     chosen = _largest(vector)
     if named and len(chosen) >= max(2, _COVERED * (len(vector) - 2)):
         return ""
-    labels = [axis.labels[position] for position in chosen[:_MOST_NAMED]]
-    phrase = listed(labels + [f"{len(chosen) - _MOST_NAMED} more"] * (len(chosen) > _MOST_NAMED))
+    shown = chosen if len(chosen) == _MOST_NAMED + 1 else chosen[:_MOST_NAMED]
+    labels = [axis.labels[position] for position in shown]
+    phrase = listed(labels + [f"{len(chosen) - len(shown)} others"] * (len(chosen) > len(shown)))
     return f"{axis.name} {phrase}" if named or not all(map(_is_a_word, labels)) else phrase
 
 
 def _time_phrase(axis: Axis, vector: np.ndarray) -> str:
     chosen = _largest(vector)
-    runs = _runs(chosen, gap=len(vector) // 12)
-    if len(runs) > _MOST_NAMED:
-        runs = [(runs[0][0], runs[-1][1])]
+    runs, (first, last) = _runs(chosen, gap=len(vector) // 12), _shortest_stretch(vector)
+    # Separate peaks are worth naming only where one stretch would be much longer than they are.
+    if len(runs) > _MOST_NAMED or last - first + 1 <= 1.5 * len(chosen):
+        runs = [(first, last)]
+    held = [vector[first : last + 1].sum() for first, last in runs]
+    runs = [run for run, own in zip(runs, held, strict=True) if own >= _MINOR_PEAK * max(held)]
     if len(vector) > 3 and sum(last - first + 1 for first, last in runs) > 0.75 * len(vector):
         return "throughout"
     if len(runs) == 1:

@@ -1,0 +1,1 @@
+"""Figures, the HTML page and its tables, from a saved model alone: nothing here needs Spark."""

@@ -1,0 +1,32 @@
+"""Fill the HTML templates. Everything that is not marked as safe is escaped."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..record import Record
+from ..summaries import class_name, lineage
+from . import findings, style
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    percent=style.percent, amount=style.amount, signed=style.signed, thousands="{:,}".format
+)
+
+
+def render(template: str, record: Record, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(
+        record=record,
+        style=style,
+        names=[class_name(record, label) for label in (0, 1)],
+        findings=findings.findings(record),
+        cautions=findings.cautions(record),
+        trees=[lineage(record, label) for label in (0, 1)],
+        **values,
+    )

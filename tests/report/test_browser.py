@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import pytest
+
+from .browser import CHROMIUM, LAYOUT, chromium
+from .models import TRICKY, evaluated, fitted
+
+pytestmark = [pytest.mark.heavy, pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")]
+
+
+@pytest.fixture(scope="module")
+def tab(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("profile")) as tab:
+        yield tab
+
+
+@pytest.mark.parametrize("case", ["tricky", "wide", "deep", "timeless", "alike"])
+def test_the_page_is_quiet_offline_and_legible_at_any_width(tab, tmp_path, case):
+    page = Path(fitted(case).report(tmp_path, evaluated(case)))
+    for width, height in [(1280, 800), (360, 800)]:
+        tab.open(page, width, height)
+        layout = tab.evaluate(LAYOUT)
+        assert layout["faults"] == []
+        assert layout["width"] == width
+        assert layout["smallest"] >= 10
+        assert layout["findingsEnd"] < height
+        assert tab.told("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown") == []
+        requested = [own["request"]["url"] for own in tab.told("Network.requestWillBeSent")]
+        assert [url for url in requested if not url.startswith("data:")] == [page.as_uri()]
+
+
+def test_odd_names_are_drawn_as_they_are_written(tab, tmp_path):
+    tab.open(Path(fitted("tricky").report(tmp_path)), 1280, 800)
+    drawn = tab.evaluate("[...document.querySelectorAll('svg text')].map(text => text.textContent)")
+    assert set(TRICKY) <= set(drawn)
+    assert tab.evaluate("document.scripts.length") == 0

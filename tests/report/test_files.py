@@ -1,0 +1,142 @@
+import csv
+import html
+import json
+import re
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+
+from idisc_spark import Category, IDisc, Simulation, Time
+from idisc_spark.cli import main
+from idisc_spark.report.tables import factor_table, to_csv
+
+from .models import CHINESE, TRICKY, evaluated, fitted
+
+WITHOUT_SPARK = (
+    "import sys; sys.modules['pyspark'] = None; from idisc_spark.cli import main; sys.exit(main())"
+)
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def tricky(tmp_path_factory):
+    """A report made by the command, with no Java on PATH and pyspark refusing to import."""
+    folder = tmp_path_factory.mktemp("tricky")
+    fitted("tricky").save(folder)
+    (folder / "evaluation.json").write_text(json.dumps(evaluated("tricky")))
+    arguments = ["report", "--model", folder, "--out", folder, "--evaluation", folder / "evaluation.json"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", "")
+        done = subprocess.run(
+            [sys.executable, "-c", WITHOUT_SPARK, *arguments], capture_output=True, text=True
+        )
+    assert (done.returncode, done.stdout) == (0, f"Wrote {folder}/report.html\n"), done.stderr
+    return folder
+
+
+def test_the_page_has_its_sections_in_order_with_the_models_figures(tricky):
+    page, record = (tricky / "report.html").read_text("utf-8"), fitted("tricky").record
+    sections = re.findall('<section id="(.*?)"', page)
+    assert sections == ["findings", "activity", "tree", "patterns", "head", "fit", "evaluation"]
+    overall = evaluated("tricky")["splits"]["student"]["overall"]
+    assert f"AUC is {overall['model']['auc']:.3f}" in page
+    assert f"{overall['model']['top'][2]['recall']:.1%}" in page
+    assert f"{record.training.rows.read:,}" in page
+    shown, set_back = page.split('<details class="doubtful">')
+    for own in record.patterns:
+        assert f'id="{own.name}"' in (set_back if own.verdict == "unsupported" else shown)
+        assert (f'href="#{own.name}"' in page.split("<nav>")[0]) == (own.verdict == "distinctive")
+        assert f"{own.lift_low:.2f} to {own.lift_high:.2f}" in page
+
+
+def test_odd_names_stay_text(tricky):
+    page = (tricky / "report.html").read_text("utf-8")
+    assert "<script" not in page
+    assert "<i>$y$" not in page
+    assert set(TRICKY) <= set(map(html.unescape, re.findall("<text[^>]*>(.*?)</text>", page)))
+    values = {row["value"] for row in rows_of(tricky / "factors.csv") if row["mode"] == "event"}
+    assert values == {"<script>alert(1)</script>", "$x_1$", "'=1+1"}
+    assert any(row["description"].startswith("event =1+1") for row in rows_of(tricky / "patterns.csv"))
+    assert "<script" not in fitted("tricky")._repr_html_()
+    assert "&lt;script&gt;alert(1)" in fitted("tricky")._repr_html_()
+
+
+def test_empty_reserved_slots_are_hidden(tricky):
+    assert not re.search(r"\((other|missing)\)", (tricky / "report.html").read_text("utf-8"))
+
+
+def test_patterns_csv_is_the_models_table(tricky):
+    written, table = pd.read_csv(tricky / "patterns.csv"), fitted("tricky").patterns
+    pd.testing.assert_frame_equal(written.fillna(""), table.fillna(""))
+
+
+@pytest.mark.parametrize("case", ["plain", "pooled", "timeless"])
+def test_each_mode_has_unit_weights_and_splits_the_patterns_activity(case):
+    table, patterns = factor_table(fitted(case).record), fitted(case).patterns.set_index("pattern")
+    for (name, _), rows in table.groupby(["pattern", "mode"]):
+        assert (rows["weight"] ** 2).sum() == pytest.approx(1)
+        for column in ("activity_0", "activity_1"):
+            assert rows[column].sum() == pytest.approx(patterns.loc[name, column])
+
+
+def test_a_spreadsheet_gets_no_formula_and_can_read_chinese():
+    cells = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "-5", "a=b"]
+    written = to_csv(pd.DataFrame({"value": cells})).decode("ascii").splitlines()
+    assert written == ["value", "'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", "' =1", "-5", "a=b"]
+    assert to_csv(pd.DataFrame({"value": CHINESE[:1]})).decode() == "\ufeffvalue\r\n观看视频\r\n"
+
+
+@pytest.mark.parametrize("case", ["ntf", "discriminant", "pooled", "timeless"])
+def test_every_kind_of_model_has_a_card_for_each_pattern(case, tmp_path):
+    model = fitted(case)
+    model.report(tmp_path / "page.html")
+    assert [file.name for file in tmp_path.iterdir()] == ["page.html"]
+    page = (tmp_path / "page.html").read_text("utf-8")
+    for found in ('<article class="card" id="(.*?)"', 'class="node [a-z]*" href="#(.*?)"'):
+        assert sorted(re.findall(found, page)) == sorted(model.embedding_names)
+    assert page.count("<figcaption>Share by") == len(model.axes) * len(model.embedding_names)
+    assert ("Difference in share" in page) == model.settings.model.normalize
+    assert not re.search(r"\b(nan|inf|None)\b", re.sub("<.*?>", " ", page, flags=re.DOTALL))
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"methods": []}'])
+def test_a_file_that_is_no_evaluation_is_refused(content, tmp_path, capsys):
+    fitted("plain").save(tmp_path)
+    (file := tmp_path / "other.json").write_text(content)
+    assert main(["report", "--model", str(tmp_path), "--out", str(tmp_path), "--evaluation", str(file)]) == 2
+    assert "other.json is not a whole iDisc evaluation" in capsys.readouterr().err
+    assert not (tmp_path / "report.html").exists()
+
+
+def test_no_students_key_reaches_the_report(spark, tmp_path):
+    config = Simulation(students=200, events_per_student=30, days=(5,)).write(tmp_path / "term")
+    events, students = (
+        table.selectExpr("*", "concat('learner-', enrolment_id) AS login")
+        for table in IDisc.from_config(config).read(spark)
+    )
+    modes = [Time("time", origin="course_start", step="1d", periods=5), Category("event")]
+    model = IDisc(key="login", label="dropout", positive=1, modes=modes, ranks=[2]).fit(events, students)
+    evaluation = model.evaluate(events, students, by="login")
+    assert "learner-7" in json.dumps(evaluation)
+    model.report(tmp_path / "report", evaluation)
+    written = [file.read_text("utf-8") for file in (tmp_path / "report").iterdir()]
+    assert len(written) == 3
+    assert not any("learner-" in text for text in written)
+
+
+@pytest.mark.heavy
+def test_the_report_of_the_kdd_logs_is_small_and_quick(spark, real_data, tmp_path):
+    idisc = IDisc.from_config(real_data / "kdd-events" / "config.toml")
+    model = idisc.fit(*idisc.read(spark))
+    start = time.process_time()
+    model.report(tmp_path)
+    assert time.process_time() - start < 10
+    assert (tmp_path / "report.html").stat().st_size < 3_000_000
+    assert "In absolute terms they still do less there" in (tmp_path / "report.html").read_text("utf-8")

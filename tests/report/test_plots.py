@@ -1,0 +1,95 @@
+import io
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from pyspark.sql import Row
+
+from idisc_spark import IDiscError
+from idisc_spark.report.prediction import effects
+from idisc_spark.report.typesetting import width, wrap
+
+from .models import CHINESE, LONG, TRICKY, evaluated, fitted
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.findobj(Text)]
+
+
+def explanation(contributions):
+    reasons = [Row(name=f"reason {number}", contribution=own) for number, own in enumerate(contributions)]
+    return Row(id="learner-7", status="scored", horizon=4, probability=0.83, base=-0.5, reasons=reasons)
+
+
+@pytest.mark.parametrize("name", ["activity", "tree", "hierarchy", "head", "convergence"])
+def test_each_figure_is_one_call_and_saves_with_odd_names(name):
+    figure = getattr(fitted("tricky").plot, name)()
+    assert isinstance(figure, Figure)
+    figure.savefig(image := io.BytesIO(), format="png", dpi=30)
+    assert image.getvalue().startswith(b"\x89PNG")
+    assert not any(text.get_parse_math() for text in figure.findobj(Text) if "$" in text.get_text())
+
+
+def test_the_heat_maps_show_each_class_and_the_difference_in_share():
+    figure = fitted("tricky").plot.activity("event")
+    assert set(TRICKY) <= set(texts(figure))
+    negative, positive, gap = (axes.collections[0].get_array().compressed() for axes in figure.axes[:3])
+    assert (negative.sum(), positive.sum()) == pytest.approx(fitted("tricky").record.activity)
+    assert gap == pytest.approx(100 * (positive / positive.sum() - negative / negative.sum()))
+
+
+def test_a_patterns_lines_add_up_to_each_classs_share():
+    for own in fitted("plain").record.patterns[:3]:
+        drawn = fitted("plain").plot.pattern(own.name).axes[0].lines
+        assert [line.get_ydata().sum() for line in drawn] == pytest.approx(own.share)
+
+
+def test_hundreds_of_values_become_a_few_bars_that_still_add_up():
+    own = fitted("wide").record.patterns[0]
+    axes = fitted("wide").plot.pattern(own.name).axes[1]
+    lengths = [[path.vertices[1, 0] for path in bars.get_paths()] for bars in axes.collections[1:]]
+    assert np.shape(lengths) == (2, 8)
+    assert np.sum(lengths, axis=1) == pytest.approx(own.share)
+
+
+def test_the_auc_figure_has_the_model_and_both_baselines():
+    by_horizon = evaluated("tricky")["splits"]["student"]["by_horizon"].values()
+    drawn = fitted("tricky").plot.evaluation(evaluated("tricky")).axes[0].lines
+    for line, name in zip(drawn, ["model", "patterns", "summaries"], strict=True):
+        assert list(line.get_ydata()) == [block[name]["auc"] for block in by_horizon]
+
+
+def test_the_head_shows_that_quizzes_go_with_finishing():
+    changes = {effect.topic: effect.change for effect in effects(fitted("plain").record, 9)}
+    assert changes['"quiz"'] < 0 < changes['"browse"']
+
+
+def test_a_students_bars_keep_the_whole_of_their_log_odds():
+    shown = texts(fitted("plain").plot.student(explanation([1.5, -0.75, *[0.1] * 12])))
+    assert "83% probability of dropout = 1, at horizon 4" in " ".join(shown)
+    assert {"reason 0", "+1.50", "−0.75", "4 smaller reasons", "+0.40"} <= set(shown)
+    assert "learner-7" not in " ".join(shown)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda plot: plot.pattern("L0_C0_P9"), "no pattern called `L0_C0_P9`. The nearest is `L0_C0_P"),
+        (lambda plot: plot.activity("evnt"), "The nearest is `event`"),
+        (lambda plot: plot.hierarchy(), "one level"),
+        (lambda plot: plot.head(0), "from 1 to 9"),
+        (lambda plot: plot.student({"status": "scored"}), "Give a row of `model.explain"),
+        (lambda plot: plot.student({"status": "left", "base": None}), "status is `left`"),
+    ],
+)
+def test_a_figure_that_cannot_be_drawn_says_why(call, message):
+    with pytest.raises(IDiscError, match=message):
+        call(fitted("ntf").plot)
+
+
+@pytest.mark.parametrize("label", [LONG, CHINESE[2], "x" * 90, "a/very/long/path_" * 5])
+def test_wrapping_keeps_every_character_within_the_room(label):
+    lines = wrap(label, 120)
+    assert max(map(width, lines)) <= 120
+    assert "".join(lines).replace(" ", "") == label.replace(" ", "")
