@@ -19,7 +19,8 @@ def held_out_auc(model: IDiscModel, events: DataFrame, training: DataFrame, unse
 
     def examples(students: DataFrame) -> DataFrame:
         scores = model.adjusted(keep=["dropout"]).transform(events, students)
-        return scores.select(array_to_vector("embedding").alias("features"), F.col("dropout").alias("label"))
+        features = array_to_vector(F.col("embedding"))
+        return scores.select(features.alias("features"), F.col("dropout").alias("label"))
 
     forest = RandomForestClassifier(seed=0).fit(examples(training).cache())
     return BinaryClassificationEvaluator().evaluate(forest.transform(examples(unseen)))

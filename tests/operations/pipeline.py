@@ -1,0 +1,48 @@
+"""The whole pipeline, under serverless compute's refusals: python pipeline.py CONFIG AS_OF OUT ANSI"""
+
+import json
+import sys
+from pathlib import Path
+
+from idisc_spark import IDisc, IDiscModel, publish
+from idisc_spark.session import command_session
+
+
+def refuse_to_this_package(kind, *names):
+    """pyspark itself still reads its settings."""
+
+    def refusing(name, method):
+        def refuse(*arguments, **options):
+            if sys._getframe(1).f_globals["__name__"].startswith("idisc_spark"):
+                raise RuntimeError(f"{name} is not supported on serverless compute")
+            return method(*arguments, **options)
+
+        return refuse
+
+    for name in names:
+        setattr(kind, name, refusing(name, getattr(kind, name)))
+
+
+config, as_of, out, ansi = sys.argv[1:]
+spark = command_session(verbose=False)
+spark.conf.set("spark.sql.ansi.enabled", ansi)
+spark.conf.set("spark.sql.legacy.timeParserPolicy", "EXCEPTION")
+refuse_to_this_package(type(spark.conf), "set", "get", "unset")
+refuse_to_this_package(type(spark.range(1)), "cache", "persist", "checkpoint", "localCheckpoint")
+
+idisc = IDisc.from_config(config)
+events, students = idisc.read(spark)
+idisc.fit(events, students).save(f"{out}/model")
+model = IDiscModel.load(f"{out}/model")
+publish(model, events, students, out=f"{out}/scores", as_of=as_of, top=3, per="course")
+table = f"scores_{ansi}"
+for _ in range(2):
+    publish(model, events, students, table=table, as_of=as_of)
+results = {
+    "version": spark.version,
+    "connect": "connect" in type(spark).__module__,
+    "table_rows": spark.table(table).count(),
+    "saved": model.evaluate(events, students)["splits"]["saved"]["overall"]["model"]["auc"],
+    "splits": list(idisc.evaluate(events, students)["splits"]),
+}
+Path(out, "results.json").write_text(json.dumps(results))

@@ -1,0 +1,36 @@
+from importlib.util import find_spec
+
+import pytest
+
+from examples.mllib_classifier import held_out_auc
+from idisc_spark import IDisc, IDiscModel
+from idisc_spark.tracking import log_to_mlflow
+from tests.operations.support import need
+
+pytestmark = pytest.mark.heavy
+
+
+def test_an_mllib_classifier_learns_from_the_embedding(term):
+    training, unseen = (
+        term.students.where("enrolment_id % 3 != 0"),
+        term.students.where("enrolment_id % 3 = 0"),
+    )
+    model = IDisc.from_config(term.config).fit(term.events, training)
+    assert held_out_auc(model, term.events, training, unseen) > 0.65
+
+
+def test_mlflow_gets_the_settings_metrics_model_and_report(term, tmp_path, monkeypatch):
+    need(find_spec("mlflow"), "the `mlflow` extra")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
+    import mlflow
+
+    evaluation = term.model.evaluate(term.events, term.students)
+    with mlflow.start_run() as run:
+        log_to_mlflow(term.model, evaluation)
+    logged = mlflow.get_run(run.info.run_id).data
+    assert logged.params["model.ranks"] == "[4, 2]"
+    assert logged.metrics["saved.model.auc"] == evaluation["splits"]["saved"]["overall"]["model"]["auc"]
+    (report,) = tmp_path.rglob("report.html")
+    assert IDiscModel.load(report.parents[1] / "model").model_id == term.model.model_id
