@@ -13,7 +13,6 @@ from .canvas import Panel
 from .marks import Node, Scale, Series
 from .style import BACKDROP, CLASS_COLOURS, INK, VERDICT_COLOURS, amount, percent
 
-_MAP_VALUES = 12
 _BARS = 7
 _FAINT = 0.01
 """A value with less than this part of a pattern's peak gets no bar of its own."""
@@ -141,7 +140,7 @@ def _scale(axis: Axis, length: int) -> Scale | None:
 def _mapped(axis: Axis, totals: np.ndarray) -> np.ndarray:
     if axis.kind in ("time", "cycle"):
         return np.arange(len(totals))
-    return _largest(axis, totals, _MAP_VALUES)
+    return _largest(axis, totals, marks.MOST_COLUMNS)
 
 
 def _largest(axis: Axis, sizes: np.ndarray, most: int) -> np.ndarray:

@@ -13,6 +13,9 @@ from .canvas import WIDTH, Panel
 from .style import BACKDROP, MUTED, RULE
 from .typesetting import LINE, width, wrap
 
+MOST_COLUMNS = 12
+"""That each have room for a name."""
+
 _BESIDE = 92
 """Labels up to this wide stand beside their rows. Longer ones go above, where they have the whole width."""
 _BAR = 10.0
@@ -120,7 +123,7 @@ def lines(
         axes.grid(axis="y")
         _number_axis(axes, x)
 
-    return Panel(title, draw, 104, 40, 14, _AXIS, _legend(series), note)
+    return Panel(title, draw, 104, 44, 14, _AXIS, _legend(series), note)
 
 
 def heat_map(
@@ -133,12 +136,14 @@ def heat_map(
     show: Callable[[float], str],
     note: str = "",
 ) -> Panel:
-    """Rows × columns. Columns whose names are too long to stand upright are numbered, with a key."""
+    """Rows × columns. Columns whose names are too long or too many to stand upright are numbered, with a key."""
     rows, right = Rows(labels, 14, gap=1.5), 14
     names = [] if isinstance(across, Scale) else list(across)
-    upright = max(map(width, names), default=0) <= _BESIDE
+    upright = len(names) <= MOST_COLUMNS and max(map(width, names), default=0) <= _BESIDE
     if not upright:
-        note += " Columns: " + "; ".join(f"({number}) {name}" for number, name in enumerate(names, 1)) + "."
+        note += (
+            " Columns: " + "; ".join(f"({number})\xa0{name}" for number, name in enumerate(names, 1)) + "."
+        )
         names = [str(number + 1) for number in range(len(names))]
     below = (max(map(width, names)) if upright else LINE) + 8 if names else _AXIS
     centres = across.values if isinstance(across, Scale) else np.arange(len(names))
@@ -159,7 +164,9 @@ def heat_map(
         if isinstance(across, Scale):
             _number_axis(axes, across)
         else:
-            axes.set_xticks(centres, [" ".join(wrap(name, WIDTH)) for name in names], rotation=90 * upright)
+            step = -(-len(names) // MOST_COLUMNS)
+            shown = [" ".join(wrap(name, WIDTH)) for name in names[::step]]
+            axes.set_xticks(centres[::step], shown, rotation=90 * upright)
         key = axes.inset_axes((0.15, -(below + 9) / rows.height, 0.7, 5 / rows.height))
         ticks = np.asarray(norm.inverse([0, 0.5, 1]))
         bar: Any = axes.figure.colorbar(mesh, key, orientation="horizontal", ticks=ticks)

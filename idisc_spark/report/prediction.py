@@ -15,6 +15,7 @@ from .style import CLASS_COLOURS, INK, signed
 
 PREDICTORS = {"model": "the model", "patterns": "patterns alone", "summaries": "summaries alone"}
 _PREDICTOR_STYLES = {"model": (INK, "-"), "patterns": ("#8a63c4", "--"), "summaries": ("#e69f00", ":")}
+_CHANCE = "0.5 is chance and 1 is perfect."
 _CURVES = 6
 _REASONS = 10
 _STEPS = np.linspace(-2, 2, 41)
@@ -90,6 +91,9 @@ def auc_panel(record: Record, split: Mapping[str, Any]) -> Panel | None:
         Series(PREDICTORS[name], colour, np.array([own[name]["auc"] for own in judged.values()]), style)
         for name, (colour, style) in _PREDICTOR_STYLES.items()
     ]
+    if len(judged) == 1:
+        aucs = Series("", INK, np.array([own.values[0] for own in series]))
+        return marks.bars("AUC", [own.name for own in series], [aucs], "{:.3f}".format, note=_CHANCE)
     return marks.lines(
         "AUC by horizon",
         Scale(f"{unit}s seen", np.array(list(judged))),
@@ -97,7 +101,7 @@ def auc_panel(record: Record, split: Mapping[str, Any]) -> Panel | None:
         "{:.2f}".format,
         (min(0.5, *(own.values.min() for own in series)), 1.01),
         band=np.array([own["model"]["auc_interval"] for own in judged.values()]).T,
-        note="0.5 is chance and 1 is perfect. The band is the model's 95% interval.",
+        note=f"{_CHANCE} The band is the model's 95% interval.",
     )
 
 

@@ -2,15 +2,13 @@
 
 import re
 from functools import cache
-from unicodedata import east_asian_width
 
-from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.textpath import text_to_path
 
 FONT_SIZE = 9.0
 LINE = 11.5
 
-_MOST_LINES = 8
 _FONT = "DejaVu Sans"
 _CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei")
 
@@ -35,16 +33,14 @@ def wrap(text: str, room: float) -> list[str]:
             if lines[-1] and width(lines[-1] + piece.rstrip()) > room:
                 lines.append("")
             lines[-1] += piece
-    if len(lines) > _MOST_LINES:
-        lines[_MOST_LINES - 1 :] = [lines[_MOST_LINES - 1][:-2] + "…"]
     return [line.strip() for line in lines]
 
 
 @cache
 def _advance(character: str) -> float:
-    if east_asian_width(character) in "WF" or ord(character) > 0x6FF:
-        return FONT_SIZE * 1.05  # The font may lack it, and the reader's fallback is about this wide.
     font = FontProperties(family=[_FONT], size=FONT_SIZE)
+    if not get_font(findfont(font)).get_char_index(ord(character)):
+        return FONT_SIZE * 1.05  # A fallback font will draw it, and Chinese is about this wide.
     framed, frame = (
         text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
         for text in (f"|{character}|", "||")

@@ -106,6 +106,13 @@ def test_every_kind_of_model_has_a_card_for_each_pattern(case, tmp_path):
     assert not re.search(r"\b(nan|inf|None)\b", re.sub("<.*?>", " ", page, flags=re.DOTALL))
 
 
+@pytest.mark.filterwarnings("error:Glyph")
+def test_chinese_needs_no_font_where_the_page_is_made(monkeypatch, tmp_path):
+    monkeypatch.setattr("idisc_spark.report.canvas.font_families", lambda: ["DejaVu Sans"])
+    fitted("timeless").report(tmp_path)
+    assert f">{CHINESE[0]}</text>" in (tmp_path / "report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("content", ["", "[]", '{"methods": []}'])
 def test_a_file_that_is_no_evaluation_is_refused(content, tmp_path, capsys):
     fitted("plain").save(tmp_path)
