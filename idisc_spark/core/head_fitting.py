@@ -14,7 +14,7 @@ _QUARTERS = (0.25, 0.5, 0.75, 0.92)
 # One ridge penalty serves all terms, so a smaller scale shrinks harder. The patterns overlap each other
 # and the summaries, and with few labels they overfit first. Context must set each group's base rate.
 _TERMS: dict[str, tuple[tuple[float, ...], float]] = {
-    "pattern": ((0.2, 0.5, 0.9), 0.35),
+    "pattern": ((0.5, 0.9), 0.4),
     **dict.fromkeys(SUMMARIES, ((0, *_QUARTERS), 1.0)),
     "recent": (_QUARTERS, 1.0),
     "total": ((0, 0.5), 0.7),
