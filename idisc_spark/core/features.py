@@ -13,7 +13,7 @@ from .students import Students
 
 SUMMARIES = ("events", "cells", "active", "first", "last", "recent")
 VALUE_TOTALS = ("total", "total_recent", "total_last")
-CONTEXT = ("duration", "late", "lateness")
+CONTEXT = ("duration", "late", "lateness", "remaining")
 _TIMELESS = ("events", "cells", "total")
 
 # "Recent" weighs a period by exp(-age / memory), with a memory of this part of the horizon.
@@ -91,6 +91,8 @@ class Features:
                     for weights in weightings
                 ]
         columns += [np.log(students["duration"]), students["lateness"] > 0, students["lateness"]]
+        # The more periods remain, the more of those still here have yet to leave.
+        columns.append(np.log1p(np.maximum(students["length"] - horizon, 0)))
         return embedding, np.column_stack(columns)
 
 

@@ -20,7 +20,7 @@ _TERMS: dict[str, tuple[tuple[float, ...], float]] = {
     "total": ((0, 0.5), 0.7),
     "total_recent": ((0.5,), 0.7),
     "total_last": ((), 0.7),
-    **dict.fromkeys(CONTEXT, ((0.25, 0.5, 0.75), 3.0)),
+    **dict.fromkeys(CONTEXT, ((0, 0.25, 0.5, 0.75), 3.0)),
 }
 PREDICTORS = {"model": tuple(_TERMS), "patterns": ("pattern",), "summaries": SUMMARIES}
 

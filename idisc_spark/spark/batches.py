@@ -17,7 +17,7 @@ from ..core.tallies import tally_outcomes
 
 SAMPLE = -1
 _HELD_NONZEROS = 2_000_000
-_SCORING_TRAITS = ("duration", "lateness")
+SCORING_TRAITS = ("length", "duration", "lateness")
 
 
 def chunks(
@@ -89,7 +89,7 @@ def score(
             reasons, names = worded[horizon]
             chosen = horizons == horizon
             alike = batch if chosen.all() else batch.filter(chosen)
-            for piece, students in chunks(alike, predictor.features.grid, _SCORING_TRAITS):
+            for piece, students in chunks(alike, predictor.features.grid, SCORING_TRAITS):
                 predictions = predictor.predict(students, horizon, reasons, most)
                 width = predictions.embedding.shape[1]
                 columns = {

@@ -41,10 +41,9 @@ def score(log: Log, predictor: Predictor, most_reasons: int | None) -> tuple[Dat
         "_horizon",
         sound(status()).alias("_status"),
         "_entries",
-        F.col("_duration").alias("duration"),
-        F.col("_lateness").alias("lateness"),
+        *(F.col(f"_{trait}").alias(trait) for trait in batches.SCORING_TRAITS),
     )
-    passed = tensors.schema.fields[:-3]
+    passed = tensors.schema.fields[: tensors.columns.index("_entries")]
     on_executors = partial(
         batches.score, share(log.spark, predictor), [field.name for field in passed], most_reasons
     )

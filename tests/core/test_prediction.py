@@ -34,7 +34,12 @@ FEATURES = Features(GRID, BASIS, "log1p", "projection", [[0, 1], []])
 
 def students(counts, **traits):
     size = len(counts)
-    usual = {"stays": np.full(size, 4), "duration": np.ones(size), "lateness": np.zeros(size)}
+    usual = {
+        "stays": np.full(size, 4),
+        "length": np.full(size, 4),
+        "duration": np.ones(size),
+        "lateness": np.zeros(size),
+    }
     return Students(csr_array(counts.reshape(size, -1).astype(float)), usual | traits)
 
 
