@@ -136,7 +136,7 @@ def heat_map(
     show: Callable[[float], str],
     note: str = "",
 ) -> Panel:
-    """Rows × columns. Columns whose names are too long or too many to stand upright are numbered, with a key."""
+    """Rows × columns. Where their names are too long or too many, columns are numbered, with a key."""
     rows, right = Rows(labels, 14, gap=1.5), 14
     names = [] if isinstance(across, Scale) else list(across)
     upright = len(names) <= MOST_COLUMNS and max(map(width, names), default=0) <= _BESIDE
@@ -149,7 +149,7 @@ def heat_map(
     centres = across.values if isinstance(across, Scale) else np.arange(len(names))
 
     def draw(axes: Axes) -> None:
-        spaced = np.ma.masked_all((2 * len(values) - 1, values.shape[1]))
+        spaced = np.full((2 * len(values) - 1, values.shape[1]), np.nan)  # NaN draws the gaps between rows.
         spaced[::2] = values
         mesh = axes.pcolormesh(
             np.append(centres - 0.5, centres[-1] + 0.5),

@@ -122,6 +122,7 @@ def test_a_file_that_is_no_evaluation_is_refused(content, tmp_path, capsys):
     assert not (tmp_path / "report.html").exists()
 
 
+@pytest.mark.heavy
 def test_no_students_key_reaches_the_report(spark, tmp_path):
     config = Simulation(students=200, events_per_student=30, days=(5,)).write(tmp_path / "term")
     events, students = (
