@@ -1,0 +1,103 @@
+"""Ten times the events, the memory of driver and workers, and a second executor.
+
+python -m benchmarks.scale
+
+Each case runs in a process of its own, so that peak memory is that case's.
+"""
+
+import json
+import multiprocessing
+import resource
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from urllib.request import urlopen
+
+import psutil
+from pyspark.sql import functions as F
+
+from idisc_spark import Category, IDisc, Time
+
+from .harness import open_term, seconds, session, sink
+
+MB = 2**20
+
+
+def measured(spark, idisc, events, students):
+    peak, models = [0], []
+
+    def watch():
+        while True:
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    if "python" in process.name():
+                        peak[0] = max(peak[0], process.memory_info().rss)
+            time.sleep(0.05)
+
+    threading.Thread(target=watch, daemon=True).start()
+    warm, *small = open_term(spark, 2_000)
+    sink(warm.fit(*small).transform(*small))
+    fit = seconds(lambda: models.append(idisc.fit(events, students)))
+    before = shuffled_bytes(spark)
+    score = seconds(lambda: sink(models[0].transform(events, students)))
+    driver = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # In kilobytes, on Linux.
+    return fit, score, (shuffled_bytes(spark) - before) / MB, driver / MB, peak[0] / MB
+
+
+def shuffled_bytes(spark):
+    context = spark.sparkContext
+    time.sleep(1)  # The listener lags behind the job.
+    with urlopen(f"{context.uiWebUrl}/api/v1/applications/{context.applicationId}/allexecutors") as reply:
+        return sum(executor["totalShuffleWrite"] for executor in json.load(reply))
+
+
+def plain(students, master="local[2]"):
+    spark = session(master, **{"spark.executor.memory": "4g"})
+    return measured(spark, *open_term(spark, students))
+
+
+def with_a_bot():
+    spark = session()
+    idisc, events, students = open_term(spark, 200_000)
+    bot = spark.range(10_000_000, numPartitions=1).select(
+        F.lit(0).cast("bigint").alias("enrolment_id"),
+        F.timestamp_seconds(1_756_684_800 + F.col("id") % (30 * 86_400)).alias("time"),
+        F.lit("browser").alias("source"),
+        F.lit("navigate").alias("event"),
+    )
+    return measured(spark, idisc, events.union(bot), students)
+
+
+def with_a_million_cells():
+    spark = session()
+    _, events, students = open_term(spark, 200_000)
+    modes = [
+        Time("time", origin="course_start", step="1d", periods=30),
+        Category("event"),
+        Category(expr="pmod(hash(time), 3800)", name="page", max_values=3_800),
+    ]
+    idisc = IDisc(key="enrolment_id", label="dropout", positive=1, cohort="course", modes=modes)
+    return measured(spark, idisc, events, students)
+
+
+CASES = {
+    "20M events, 200,000 students": (plain, 200_000),
+    "200M events, 2M students": (plain, 2_000_000),
+    "20M events and a bot with 10M": (with_a_bot,),
+    "20M events in a million cells": (with_a_million_cells,),
+    "20M events, one executor": (plain, 200_000, "local-cluster[1,1,4096]"),
+    "20M events, two executors": (plain, 200_000, "local-cluster[2,1,4096]"),
+}
+
+
+def main():
+    print(f"| case | fit, s | score, s | its shuffle, MB | driver, MB | worker, MB |\n{'|---' * 6}|")
+    for name, case in CASES.items():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            figures = process.submit(*case).result()
+        print("| {} | {:.1f} | {:.1f} | {:.0f} | {:.0f} | {:.0f} |".format(name, *figures), flush=True)
+
+
+if __name__ == "__main__":
+    main()
