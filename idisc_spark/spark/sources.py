@@ -107,8 +107,8 @@ def _key(frame: DataFrame, name: str, role: str) -> Column:
 
 
 def _analysed(frame: DataFrame) -> DataFrame:
-    """On Spark Connect, a fault shows only once the schema is asked for."""
-    _ = frame.schema
+    """On Spark Connect, a fault shows only once a schema is asked for, and a filter inherits its own."""
+    _ = frame.select("*").schema
     return frame
 
 
