@@ -1,6 +1,7 @@
 """The `idisc` command. Each subcommand's module is imported only when it runs."""
 
 import argparse
+import io
 import sys
 import traceback
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from .failures import mendable
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A user's values, and TOML, need UTF-8 in any locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         with showing_progress():
             import_module(f".commands.{arguments.command}", __package__).run(arguments)
