@@ -6,6 +6,7 @@ Everything here is a default. What spark-submit, spark-defaults.conf or the envi
 import atexit
 import logging
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -82,7 +83,10 @@ def _java_gateway(verbose: bool, submitted: bool) -> Any:
     if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
         place = f"in JAVA_HOME, {home}" if home else "on PATH"
         raise IDiscError(f"Spark needs Java, and there is none {place}. {_JAVA_REMEDY}")
-    _set_launch_defaults()
+    # Through the environment, which Spark ranks below its arguments and its properties.
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
+    if not _may_name_a_master():
+        os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)
     # No logging setting silences what Java and Spark's launcher print first.
     with tempfile.TemporaryFile() as output:
         try:
@@ -94,30 +98,16 @@ def _java_gateway(verbose: bool, submitted: bool) -> Any:
     raise IDiscError("\n".join(["Spark did not start.", *said[:4], f"If Java is at fault: {_JAVA_REMEDY}"]))
 
 
-def _set_launch_defaults() -> None:
-    """Through the environment, which Spark ranks below its arguments and its properties."""
-    own = _own_launch_settings()
-    os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
-    if "master" not in own.lower():
-        os.environ.setdefault("SPARK_LOCAL_IP", _LOOPBACK)
-    # Java refuses to start with two collectors.
-    if "GC" not in own:
-        os.environ["SPARK_SUBMIT_OPTS"] = f"-XX:+UseParallelGC {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
-
-
-def _own_launch_settings() -> str:
-    """The text of every place where a user can choose a master or Java's options."""
+def _may_name_a_master() -> bool:
+    """Whether the user's own settings could send the job to a cluster, which must reach the driver."""
     from pyspark.find_spark_home import _find_spark_home
 
     folder = Path(os.environ.get("SPARK_CONF_DIR") or Path(_find_spark_home(), "conf"))
-    arguments = os.environ.get("PYSPARK_SUBMIT_ARGS", "")
-    if "--properties-file" in arguments:
-        return "master GC"  # It could hold either.
-    files = [folder / name for name in ("spark-defaults.conf", "spark-env.sh", "java-opts")]
-    lines = [line for file in files if file.is_file() for line in file.read_text("latin-1").splitlines()]
-    names = ("MASTER", "SPARK_SUBMIT_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
-    lines += [arguments, *(f"{name}={os.environ[name]}" for name in names if name in os.environ)]
-    return "\n".join(line for line in lines if not line.lstrip().startswith("#"))
+    files = [folder / "spark-defaults.conf", folder / "spark-env.sh"]
+    texts = [file.read_text("latin-1") for file in files if file.is_file()]
+    texts.append(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
+    uncommented = re.compile(r"^[^#\n]*(master|--properties-file)", re.IGNORECASE | re.MULTILINE)
+    return "MASTER" in os.environ or any(map(uncommented.search, texts))
 
 
 def _quieten_python() -> None:

@@ -112,7 +112,6 @@ def test_the_users_spark_settings_win(tmp_path):
         "spark.master": "local[1]",
         "spark.driver.memory": "700m",
         "spark.sql.shuffle.partitions": "7",
-        "spark.driver.extraJavaOptions": "-XX:+UseSerialGC",
     }
     (tmp_path / "spark-defaults.conf").write_text("".join(f"{name} {value}\n" for name, value in own.items()))
     query = (
