@@ -52,6 +52,8 @@ class StudentAccounting:
     labels: dict[str, int | None]
     """Each label found, and its class."""
     silent_cohorts: list[str]
+    unmatched: int = 0
+    """Those trained on whose cohort and window length have one class only, and so no weight."""
 
     def parts(self) -> dict[str, int]:
         def named(label: int | None) -> str:
@@ -61,14 +63,20 @@ class StudentAccounting:
             f"negative class: {named(0)}": self.classes[0],
             f"positive class: {named(1)}": self.classes[1],
             "left out, unlabelled" + (f": {named(None)}" if named(None) else ""): self.unlabelled,
-            "left out, window still open": self.window_open,
+            "left out, window not closed": self.window_open,
         }
         if self.silent_cohorts:
             parts[f"left out, no events in their cohort: {', '.join(self.silent_cohorts)}"] = self.no_data
         return parts
 
     def __str__(self) -> str:
-        return tabulate("Students on the roster", self.roster, self.parts())
+        lines = [tabulate("Students on the roster", self.roster, self.parts())]
+        if self.unmatched:
+            lines.append(
+                f"{self.unmatched:,} students train the heads but not the patterns: "
+                "nobody of the other class shares their cohort and length of window."
+            )
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,8 @@ class Check:
     silent_cohorts: list[str]
     """Those published as `no_data`."""
     newest_event: str | None
+    outrun: int
+    """The scored students who are past the model's last horizon, and so are cut there."""
 
     def __str__(self) -> str:
         lines = [
@@ -90,6 +100,11 @@ class Check:
         ]
         if self.silent_cohorts:
             lines.append(f"Cohorts with no event at all, so no_data: {', '.join(self.silent_cohorts)}")
+        if self.outrun:
+            lines.append(
+                f"{self.outrun:,} students are further into their course than anyone in training was, "
+                "so their latest periods are not counted. Fit on a term with courses as long as theirs."
+            )
         return "\n".join(lines)
 
 

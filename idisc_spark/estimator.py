@@ -81,8 +81,8 @@ class IDisc:
         from .spark.sources import filtered
         from .study import gather
 
-        # Frames that did not come from `read` must not slip past the config's `where`.
-        events = filtered(events, self.config.events.where, "events")
+        # A roster that did not come from `read` must not bring held-out students into training. The events
+        # are taken as they are, here as in `transform`, so that both see the same log.
         students = filtered(students, self.config.students.where, "students")
         return gather(events, students, self.config.settings(), as_of, list(by))
 

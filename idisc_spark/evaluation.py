@@ -36,15 +36,25 @@ class Outcomes(NamedTuple):
 
 
 def cross_validate(study: Study, by: list[str]) -> Evaluation:
-    splitters = {"student": folds.by_student}
-    if len(set(study.sample["cohort"])) > 1:
-        splitters["cohort"] = folds.by_cohort
-    splits = {}
-    for name, splitter in splitters.items():
+    def judge(name: str, split: Iterable[tuple[Students, Students]]) -> dict[str, Any]:
         with stage(f"Cross-validating by {name}"):
-            tallies = pa.concat_tables(_tally_fold(study, *fold) for fold in splitter(study.sample))
-            splits[name] = summarize(_outcomes(tallies), study.settings, by)
-    return headed("cross-validation", study.settings, study.rows, study.students, len(study.sample), splits)
+            sizes, tallies = zip(*((len(fold[0]), _tally_fold(study, *fold)) for fold in split), strict=True)
+            judged = summarize(_outcomes(pa.concat_tables(tallies)), study.settings, by)
+            return judged | {"training_students": list(sizes)}
+
+    splits, notes = {"student": judge("student", folds.by_student(study.sample))}, []
+    if study.settings.students.cohort:
+        try:
+            splits["cohort"] = judge("cohort", folds.by_cohort(study.sample))
+        except IDiscError:
+            notes.append(
+                "Whole cohorts could not be held out: without one of them, and the people in it, "
+                "no cohort with both classes is left to train on."
+            )
+    heading = headed(
+        "cross-validation", study.settings, study.rows, study.students, len(study.sample), splits
+    )
+    return heading | {"notes": notes}
 
 
 def training_sums(study: Study, training: Students) -> ClassSums:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .accounting import Check
 from .clock import When
-from .config import sectioned
+from .config import validated
 from .core.grid import Axis
 from .errors import IDiscError
 from .record import Record, from_json
@@ -98,13 +98,18 @@ class IDiscModel:
         """The same model with other ADJUSTABLE settings, such as `max_lag="5d"` or `keep=["advisor"]`."""
         if fixed := set(settings).difference(*ADJUSTABLE.values()):
             raise IDiscError(f"`{min(fixed)}` is part of what was learned; fit again to change it.")
-        return self.with_sections(sectioned(settings))
+        return self.with_sections(
+            {
+                section: {name: settings[name] for name in names if name in settings}
+                for section, names in ADJUSTABLE.items()
+            }
+        )
 
     def with_sections(self, sections: dict[str, dict[str, Any]]) -> Self:
-        settings = self.settings
+        tree = self.settings.model_dump()
         for section, values in sections.items():
-            settings = settings.changed(section, **values)
-        return type(self)(replace(self.record, settings=settings))
+            tree[section] |= values
+        return type(self)(replace(self.record, settings=validated(Settings, tree)))
 
     def transform(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "DataFrame":
         """One row of scores for each student on the roster. Lazy; `check` says whether to trust the log."""

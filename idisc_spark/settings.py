@@ -85,10 +85,8 @@ class Settings(Section):
         return next((mode for mode in self.modes if isinstance(mode, Time)), None)
 
     def changed(self, section: str, **values: Any) -> Self:
-        """A copy with those of `values` that are not None set in one section."""
         own = getattr(self, section)
-        given = {name: value for name, value in values.items() if value is not None}
-        return self.model_copy(update={section: own.model_validate(own.model_dump() | given)})
+        return self.model_copy(update={section: own.model_copy(update=values)})
 
     @field_validator("timezone")
     @classmethod
@@ -108,4 +106,10 @@ class Settings(Section):
             raise ValueError(f"two modes are called `{repeated}`; give one another `name`")
         if self.modes and not self.time and (self.students.entry or self.students.exit):
             raise ValueError("`students.entry` and `students.exit` need a mode of kind `time`")
+        bounds = [self.time.origin, self.time.end, self.students.entry] if self.time else []
+        for outcome in filter(None, (self.students.exit, self.students.label)):
+            if outcome.lower() in (str(bound).lower() for bound in bounds):
+                raise ValueError(
+                    f"`{outcome}` tells the outcome, so it cannot also be the `origin`, `end` or `entry`"
+                )
         return self

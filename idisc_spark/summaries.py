@@ -71,6 +71,7 @@ def pattern_tree(record: Record) -> str:
 
 def evaluation_summary(evaluation: dict[str, Any]) -> str:
     lines = [f"Judged on {evaluation['sample']:,} of {evaluation['students']:,} labelled students."]
+    lines += evaluation.get("notes", [])
     for name, split in evaluation["splits"].items():
         horizons = list(split["by_horizon"].items())
         step = -(-len(horizons) // _HORIZONS_SHOWN)

@@ -23,4 +23,10 @@ def run(arguments: Namespace) -> None:
     options = {name: getattr(arguments, name) for name in ("out", "table", "as_of", "top", "per", "replace")}
     with timing_stages():
         published = publish(model, *read_tables(config, arguments), **options)
+    if arguments.top is not None:
+        print(
+            f"Flagged: the {arguments.top} likeliest to have {model.class_names[1]}",
+            *(f"for each {name}" for name in arguments.per),
+            end=".\n\n",
+        )
     print(published, f"Wrote the scores to {arguments.out or arguments.table}", sep="\n\n")

@@ -20,8 +20,9 @@ class Axis:
     unit: str = ""
     """For time, the word for one period ("day"); for a cycle, "hour" or "weekday"."""
     edges: list[float] = field(default_factory=list)
+    present_share: float = 1.0
     known_share: float = 1.0
-    """For a category, the share of training events whose value is in the vocabulary."""
+    """For a category, the share of training events with a value, and of those with one in the vocabulary."""
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,8 @@ def learn_grid(modes: list[Mode], clock: Clock, survey: Survey | None) -> Grid:
                 labels = [bin_label(edges, place, place) for place in range(len(edges) + 1)]
                 axes.append(Axis(mode.title, "bins", [*labels, MISSING], edges=edges))
             case Category():
-                axes.append(_category_axis(mode, tallies, survey.present[index] if survey else 0))
+                present, rows = (survey.present[index], survey.studied_rows) if survey else (0, 0)
+                axes.append(_category_axis(mode, tallies, present, rows))
     grid = Grid(axes)
     if prod(grid.shape) > MAX_CELLS:
         largest = max(axes, key=lambda axis: len(axis.labels))
@@ -68,7 +69,7 @@ def _period_unit(mode: Time, clock: Clock) -> str:
     return mode.name if mode.name in (*_UNITS.values(), "month") else "period"
 
 
-def _category_axis(mode: Category, tallies: list[Tally], present: int) -> Axis:
+def _category_axis(mode: Category, tallies: list[Tally], present: int, rows: int) -> Axis:
     if mode.values:
         labels = list({fold_value(value): str(value).strip() for value in mode.values}.values())
         known = [tally for tally in tallies if tally.value == KNOWN]
@@ -80,8 +81,13 @@ def _category_axis(mode: Category, tallies: list[Tally], present: int) -> Axis:
     else:
         known = [tally for tally in tallies if tally.value not in (OTHER, MISSING)][: mode.max_values]
         labels = [tally.spelling for tally in known]
-    share = sum(tally.rows for tally in known) / present if present else 0.0
-    return Axis(mode.title, "category", [*labels, OTHER, MISSING], known_share=share)
+    return Axis(
+        mode.title,
+        "category",
+        [*labels, OTHER, MISSING],
+        present_share=present / max(rows, 1),
+        known_share=sum(tally.rows for tally in known) / max(present, 1),
+    )
 
 
 def _quantile_edges(mode: Bins, tallies: list[Tally]) -> list[float]:

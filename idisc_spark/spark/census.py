@@ -49,9 +49,9 @@ def take_census(log: Log, **by: Column) -> Census:
         .agg(
             F.count("*").alias("students"),
             F.min("_fault").alias("fault"),
-            F.max(F.least("_stop", "_ends")).alias("counted_until"),
+            F.max(F.least("_close", F.expr("_start + _horizon * _step"))).alias("counted_until"),
+            F.count(F.when(F.col("_outrun"), True)).alias("outrun"),
             F.max("_step").alias("step"),
-            F.max("_length").alias("length"),
         )
         .limit(MAX_GROUPS + 1)
         .collect()

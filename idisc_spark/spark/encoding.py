@@ -40,12 +40,12 @@ def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
     if log.weight is not None:
         early["_weight"] = log.weight
     if time is not None and not log.needs_roster[time]:
-        early["_time"] = log.readings[time]
+        early["_instant"] = log.readings[time]
     joined = log.join(log.events.withColumns(early), "inner", among)
 
     cell = F.col("_offset") + offset(borrowed=True)
     if time is not None:
-        instant = log.readings[time] if log.needs_roster[time] else F.col("_time")
+        instant = log.readings[time] if log.needs_roster[time] else F.col("_instant")
         step = F.lit(log.clock.step) if log.clock.step else F.col("_step")
         period = F.least((instant - F.col("_start")) / step + ROUNDING, F.lit(grid.periods - 1.0)).cast("int")
         cell = F.when(in_window(instant), cell + period * grid.stride(time))

@@ -80,7 +80,7 @@ class Labelled:
 
         stall = refusals.stall(log, census, survey, _finished(census))
         if stall and as_of is None:  # An old export: its last courses were still running when it was made.
-            closed &= F.col("_ends") <= refusals.latest_trusted(log, census, survey)
+            closed &= F.col("_close") <= refusals.latest_trusted(log, census, survey)
             census = _census(log, closed)
         if stall and (as_of is not None or not _finished(census)):
             raise IDiscError(stall)
@@ -94,13 +94,13 @@ class Labelled:
 
     def weighting(self) -> Weighting:
         strata, labels, sizes = np.array([(g.stratum, g.label, g.students) for g in self.groups]).T
-        weighting = Weighting.of(strata, labels, sizes)
-        if not weighting.weights.all(axis=1).any():
+        if self.accounting.unmatched == sizes.sum():
             raise IDiscError(
-                "No cohort has students of both classes, so a course's design cannot be told from "
-                "its students' behaviour. Check that `students.cohort` names the course run, or leave it out."
+                "No cohort and course length has students of both classes, so a course's design cannot be "
+                "told from its students' behaviour. Check that `students.cohort` names the course run, "
+                "and that the time mode's `end` is the course's end, not the student's."
             )
-        return weighting
+        return Weighting.of(strata, labels, sizes)
 
     def sample_fraction(self) -> float:
         """What the driver can hold. A student has no more non-zeros than events, or than there are cells."""
@@ -125,12 +125,14 @@ def _account(census: Census, groups: list[Row], labels: dict[str, int | None]) -
 
     labelled = size([group for group in census.groups if group.label is not None])
     finished = _finished(census)
+    mixed = set.intersection(*({group.stratum for group in groups if group.label == own} for own in (0, 1)))
     return StudentAccounting(
         roster=census.size,
         classes=(size([g for g in groups if g.label == 0]), size([g for g in groups if g.label == 1])),
         unlabelled=census.size - labelled,
         window_open=labelled - size(finished),
         no_data=size(finished) - size(groups),
+        unmatched=size([group for group in groups if group.stratum not in mixed]),
         labels=labels,
         silent_cohorts=sorted({group.cohort for group in finished} - {group.cohort for group in groups}),
     )

@@ -22,6 +22,7 @@ from .windows import with_windows
 
 # A roster of this many rows is a few hundred megabytes as a hash table, and spares the events a shuffle.
 _BROADCAST_STUDENTS = 3_000_000
+_JOINED = ("_start", "_stop", "_step", "_studied", "_cohort_hash")
 
 
 class Log:
@@ -47,6 +48,7 @@ class Log:
         self.roster_size: int | None = None
         theirs = [require(events, name, "key", "the events") for name in settings.key]
         ours = [require(students, name, "key", "the roster") for name in settings.key]
+        events = events.drop(*_JOINED)  # InfluxDB's exports, for one, have a `_start` and a `_stop`.
         self.events = events.withColumns(dict(zip(self.keys, map(key_of, theirs, ours), strict=True)))
 
         borrowed = [_roster_columns(mode, events, students, settings) for mode in settings.modes]
@@ -119,11 +121,16 @@ def _roster_columns(mode: Mode, events: DataFrame, students: DataFrame, settings
     """The roster's columns that a mode uses. Where both tables have a name, it means the events'."""
     names = names_in(mode)
     for setting in ("label", "exit"):
-        if (outcome := getattr(settings.students, setting)) and plain(outcome) in names:
+        outcome = getattr(settings.students, setting)
+        if outcome and plain(outcome) in ({plain(mode.column)} if mode.column else names):
             raise IDiscError(
                 f"The mode {mode.title} uses `{outcome}`, which is `students.{setting}`, "
-                "so the model would be told the outcome. Remove that mode."
+                "so the model would be told the outcome. Remove that mode or, if the events' column only "
+                "shares the name, give it another in `events.columns`."
             )
+    for identity in (settings.key, settings.students.person):
+        if isinstance(mode, Category) and list(map(plain, identity)) == [plain(mode.column or "")]:
+            raise IDiscError(f"The mode {mode.title} would put students' ids in the model. Remove that mode.")
     return {name for name in students.columns if plain(name) in names and not find(events, name)}
 
 

@@ -12,9 +12,9 @@ from ..spelling import fold_value
 from .census import Census
 from .log import Log
 from .survey import KNOWN, Survey
-from .windows import ROUNDING
 
 _LABELS_SHOWN = 12
+_SPARSE = 0.01
 
 
 def refuse_unusable(log: Log, survey: Survey, expects_events: bool) -> None:
@@ -59,7 +59,7 @@ def stall(log: Log, census: Census, survey: Survey, groups: list[Row]) -> str | 
     """Why the feed has stalled for these groups of the census, if it has."""
     if survey.newest is None or not groups:
         return None
-    until = max(round(group.counted_until + ROUNDING * group.step, 3) for group in groups)
+    until = max(round(group.counted_until, 3) for group in groups)
     if until <= round(latest_trusted(log, census, survey), 3):
         return None
     lag = log.settings.events.max_lag or ("2d" if log.clock.calendar else "one step")
@@ -75,9 +75,9 @@ def refuse_unseen_values(grid: Grid, survey: Survey) -> None:
     for mode, present in survey.present.items():
         axis, tallies = grid.axes[mode], survey.values[mode]
         known = sum(tally.rows for tally in tallies if tally.value == KNOWN)
-        if known < axis.known_share * present / 2 or (
-            axis.known_share and not present and survey.studied_rows
-        ):
+        # A sparse column, such as a grade, can be blank or hold a few odd values early in a course.
+        changed = known < axis.known_share * present / 2 and present >= _SPARSE * survey.studied_rows
+        if changed or (survey.studied_rows and not present and axis.present_share > 0.5):
             unseen = (
                 ", ".join(repr(tally.spelling) for tally in tallies[:4] if tally.value != KNOWN) or "blanks"
             )

@@ -46,7 +46,8 @@ def build_roster(
                 F.xxhash64(seed, F.when(person != "", person).otherwise(identity)), 1
             ),
             "_draw": F.shiftrightunsigned(F.xxhash64(identity, seed), 11) / 2.0**53,
-            "_stratum": F.xxhash64(columns["_cohort"], "_length", F.round("_duration", 6)),
+            # Windows within about a quarter of each other are alike; finer strata would hold one class only.
+            "_stratum": F.xxhash64(columns["_cohort"], F.floor(3 * F.log2("_length") + 0.5)),
         }
     malformed = F.col(MALFORMED) if MALFORMED in windowed.columns else F.lit(None).cast("string")
     named = [column.alias(name) for name, column in columns.items()]

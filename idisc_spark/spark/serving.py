@@ -39,6 +39,10 @@ class Serving:
         self.carried = list({field.name: field for field in keys + kept}.values())
         self.key_count = len(keys)
         for field in self.carried:
+            if "map<" in field.kind.simpleString():
+                raise IDiscError(
+                    f"`{field.name}` is a map, which cannot be kept; keep `to_json` of it instead."
+                )
             if plain(field.name) in (*SCORE_COLUMNS, "rank", "flagged"):
                 raise IDiscError(
                     f"The scores have a column `{field.name}` of their own. "
@@ -68,7 +72,14 @@ class Serving:
                 group.students
             )
         newest = None if survey.newest is None else log.clock.show(survey.newest)
-        return Check(self.as_of, survey.rows, dict(statuses), list(silent), newest)
+        return Check(
+            self.as_of,
+            survey.rows,
+            dict(statuses),
+            list(silent),
+            newest,
+            sum(group.outrun for group in scored),
+        )
 
     def scores(self) -> DataFrame:
         frame, columns = score(self.log, self.record.predictor, _REASONS)

@@ -45,38 +45,38 @@ def with_windows(
         dates["origin"] = F.lit(_fixed_origin(students, time, clock))
     frame = students.withColumns({f"_{role}": date.cast("double") for role, date in dates.items()})
 
-    origin, end, exit_, start, step, close, ends, length = map(
-        F.col, ("_origin", "_end", "_exit", "_start", "_step", "_close", "_ends", "_length")
+    origin, end, exit_, start, step, close, length = map(
+        F.col, ("_origin", "_end", "_exit", "_start", "_step", "_close", "_length")
     )
     own_step = F.lit(clock.step) if clock.step else F.when(end > origin, (end - origin) / time.periods)
-    course_periods = F.least(F.lit(time.periods), _ceil((end - origin) / own_step))
     delay = F.greatest(F.col("_entry") - origin, F.lit(0.0))
     if clock.calendar:  # Daily counts are stamped at midnight, so the day of joining counts whole.
         delay = F.when(own_step >= DAY, F.floor(delay / DAY) * DAY).otherwise(delay)
-    own_close = origin + course_periods * own_step if clock.step else end
+    own_close = F.least(origin + time.periods * own_step, end) if clock.step else end
     frame = frame.withColumns({"_start": origin + delay, "_step": own_step, "_close": own_close})
-    frame = frame.withColumns(
-        {"_ends": F.least(close, end), "_length": _count(_ceil((close - start) / step))}
-    )
+    frame = frame.withColumn("_length", _count(_ceil((close - start) / step)))
 
     complete = F.when(close <= as_of, length).otherwise(_count(F.floor((as_of - start) / step + ROUNDING)))
+    horizon = complete
     if horizons:
         below = [max((h for h in horizons if h <= periods), default=0) for periods in range(time.periods + 1)]
-        complete = F.split(F.lit(",".join(map(str, below))), ",").cast("array<int>")[complete]
-    stays = F.when(exit_ < ends, _count(_ceil((exit_ - start) / step) - 1)).otherwise(length)
+        horizon = F.split(F.lit(",".join(map(str, below))), ",").cast("array<int>")[complete]
+    stays = F.when(exit_ < close, _count(_ceil((exit_ - start) / step) - 1)).otherwise(length)
     unreadable = [
         F.when(has_value(field) & F.col(f"_{role}").isNull(), _unreadable(field, clock))
         for role, field in fields.items()
     ]
+    duration = F.when(close > origin, F.coalesce(end, close) - origin)
     backwards = (end <= origin) if clock.step else origin.isNotNull() & step.isNull()
-    return frame.withColumn("_horizon", complete).withColumns(
+    return frame.withColumn("_horizon", horizon).withColumns(
         {
             "_stop": F.least(close, start + (F.col("_horizon") - ROUNDING) * step),
             "_stays": stays,
+            "_outrun": complete > max(horizons or [time.periods]),
             # An exit at the end of the course is the ordinary way to finish it.
             "_left": F.coalesce((exit_ <= as_of) & (end.isNull() | (exit_ < end)), F.lit(False)),
-            "_duration": F.coalesce(F.when(close > origin, close - origin), F.lit(1.0)),
-            "_lateness": F.coalesce(F.when(close > origin, (start - origin) / (close - origin)), F.lit(0.0)),
+            "_duration": F.coalesce(duration, F.lit(1.0)),
+            "_lateness": F.coalesce((start - origin) / duration, F.lit(0.0)),
             "_window_fault": F.coalesce(
                 *unreadable, F.when(backwards, f"has no `{time.end}` after the origin; mend that row")
             ),
@@ -86,9 +86,10 @@ def with_windows(
 
 # With no time mode, the whole log is one period that is always complete.
 _TIMELESS = {
-    **dict.fromkeys(("_start", "_stop", "_step", "_close", "_ends"), "double('-inf')"),
+    **dict.fromkeys(("_start", "_stop", "_step", "_close"), "double('-inf')"),
     **dict.fromkeys(("_length", "_horizon", "_stays"), "1"),
     "_left": "false",
+    "_outrun": "false",
     "_duration": "1d",
     "_lateness": "0d",
     "_window_fault": "string(null)",

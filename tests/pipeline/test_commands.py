@@ -23,6 +23,7 @@ def config(tmp_path_factory):
         ("timezone=CEST", "is not a time zone"),
         ("model.method=nmf", "serves `idisc compare` only"),
         ("students.negative=true", "in both `students.positive` and `students.negative`"),
+        ("students.exit=course_start", "tells the outcome"),
         ("model.ranks", "--set model.ranks has no value"),
     ],
 )

@@ -122,6 +122,17 @@ def test_a_mode_cannot_use_the_outcome(term):
         IDisc(key="enrolment_id", label="dropout", positive=1, modes=modes).fit(*term[1:])
 
 
+def test_a_sparse_category_may_be_blank_early_and_names_may_clash(term):
+    _, events, students = term
+    graded = events.withColumn("grade", F.expr("if(time > timestamp '2025-09-23 00:00:00Z', 'pass', null)"))
+    graded = graded.withColumn("_start", F.lit(0)).withColumnRenamed("time", "_time")
+    modes = [Time("_time", origin="course_start", step="5d", periods=2), Category("grade")]
+    model = IDisc(key="enrolment_id", label="dropout", positive=1, modes=modes, ranks=[1]).fit(
+        graded, students
+    )
+    assert model.check(graded, students, as_of="2025-09-07").students["scored"] == 1_000
+
+
 def test_a_lazy_frame_fails_on_a_conflicting_roster(model, term):
     _, events, students = term
     moved = students.where("enrolment_id = 5").withColumn("course_start", F.date_add("course_start", 1))

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from pyspark.sql import functions as F
 
 from idisc_spark import Category, IDisc, Simulation, Time, flag_top
 from tests.pipeline.frames import open_term, to_pandas, to_spark
@@ -85,6 +86,38 @@ def test_equal_parts_line_up_courses_of_any_length(term):
     parts = np.bincount((events.time.dt.day - 1) // 3)[:6]
     cells, counts = (np.concatenate(tensors[name][::7].tolist()) for name in ("cells", "counts"))
     assert np.bincount(cells.astype(int) // 9, counts).tolist() == parts.tolist()
+
+
+def test_events_after_a_course_ends_are_outside_the_window(model, term):
+    _, events, students = term
+    # The second of three weeks then ends after three days.
+    shortened = students.where("course = 'course-1' AND joined = course_start")
+    shortened = shortened.withColumn("course_end", F.date_add("course_start", 10))
+    own = events.join(shortened, "enrolment_id").where("time < timestamp '2025-09-11 00:00:00Z'")
+    assert model.check(events, shortened).rows.used == own.count()
+
+
+def test_students_who_outrun_the_model_are_counted(term):
+    idisc, events, students = term
+    short = idisc.fit(events, students.where("course = 'course-1'"))
+    longer = students.where("course = 'course-3' AND withdrew IS NULL AND joined = course_start")
+    assert short.check(events, longer, as_of="2025-10-20").outrun == longer.count()
+
+
+def test_self_paced_students_all_count_in_the_patterns(term):
+    _, events, students = term
+    own_end = students.withColumn("ends", F.expr("date_add(course_start, int(10 + enrolment_id % 997))"))
+    modes = [Time("time", origin="course_start", end="ends", periods=4), Category("event")]
+    idisc = IDisc(key="enrolment_id", label="dropout", positive=1, modes=modes, ranks=[1], max_lag="999d")
+    assert idisc.fit(events, own_end, as_of="2030-01-01").record.training.students.unmatched == 0
+
+
+def test_a_programme_that_takes_every_course_is_still_evaluated(spark):
+    programme = Simulation(students=400, courses=2, days=[3], enrolments_per_person=2)
+    idisc, *tables = open_term(spark, programme, "model.ranks=[2]")
+    evaluation = idisc.evaluate(*tables)
+    assert list(evaluation["splits"]) == ["student"]
+    assert "could not be held out" in evaluation["notes"][0]
 
 
 def test_leavers_silence_predicts_nothing(spark):
