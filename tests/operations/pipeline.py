@@ -19,7 +19,7 @@ def refuse_to_this_package(kind, *names):
 
         return refuse
 
-    for name in names:
+    for name in set(names) & set(dir(kind)):
         setattr(kind, name, refusing(name, getattr(kind, name)))
 
 
