@@ -60,7 +60,7 @@ def with_windows(
     horizon = complete
     if horizons:
         below = [max((h for h in horizons if h <= periods), default=0) for periods in range(time.periods + 1)]
-        horizon = F.split(F.lit(",".join(map(str, below))), ",").cast("array<int>")[complete]
+        horizon = F.get(F.split(F.lit(",".join(map(str, below))), ",").cast("array<int>"), complete)
     stays = F.when(exit_ < close, _count(_ceil((exit_ - start) / step) - 1)).otherwise(length)
     unreadable = [
         F.when(has_value(field) & F.col(f"_{role}").isNull(), _unreadable(field, clock))

@@ -41,7 +41,7 @@ for _ in range(2):
 results = {
     "version": spark.version,
     "connect": "connect" in type(spark).__module__,
-    "table_rows": spark.table(table).count(),
+    "table_rows": int(spark.table(table).count()),
     "saved": model.evaluate(events, students)["splits"]["saved"]["overall"]["model"]["auc"],
     "splits": list(idisc.evaluate(events, students)["splits"]),
 }
