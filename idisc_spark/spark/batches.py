@@ -10,11 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
+from ..core.budget import MAX_CELLS
 from ..core.grid import Grid
 from ..core.predictor import NEGLIGIBLE_CONTRIBUTION, Predictions, Predictor
 from ..core.students import Students, chunk_rows
 from ..core.tallies import tally_outcomes
 
+ENTRIES, WEIGHTS = "_entries", "_weights"
+CELL_BITS = MAX_CELLS.bit_length()
 SAMPLE = -1
 _HELD_NONZEROS = 2_000_000
 SCORING_TRAITS = ("length", "duration", "lateness")
@@ -24,15 +27,19 @@ def chunks(
     batch: pa.RecordBatch, grid: Grid, traits: Iterable[str] = ()
 ) -> Iterator[tuple[pa.RecordBatch, Students]]:
     """The batch in pieces of bounded size. The lists' lengths give a CSR matrix's row pointers."""
-    lengths = pc.list_value_length(batch["_entries"]).fill_null(0).to_numpy()
+    lengths = pc.list_value_length(batch[ENTRIES]).fill_null(0).to_numpy()
     pointers = np.concatenate([[0], np.cumsum(lengths)])
-    names = list(traits) or [name for name in batch.schema.names if name != "_entries"]
+    names = list(traits) or [name for name in batch.schema.names if name not in (ENTRIES, WEIGHTS)]
     for rows in chunk_rows(pointers, grid.periods):
         piece = batch[rows]
-        cells, counts = (field.to_numpy().copy() for field in piece["_entries"].flatten().flatten())
+        entries = piece[ENTRIES].flatten().to_numpy()
+        cells = (entries & 2**CELL_BITS - 1).astype(np.int32)
+        counts = (
+            piece[WEIGHTS].flatten().to_numpy() if WEIGHTS in piece.schema.names else entries >> CELL_BITS
+        )
         own_pointers = (pointers[rows.start : rows.stop + 1] - pointers[rows.start]).astype(cells.dtype)
-        matrix = csr_array((counts, cells, own_pointers), shape=(len(piece), grid.size))
-        matrix.sum_duplicates()  # Also sorts the cells, so that no sum depends on the order of the rows.
+        matrix = csr_array((counts.astype(float), cells, own_pointers), shape=(len(piece), grid.size))
+        matrix.sort_indices()  # So that no sum depends on the order of the rows.
         yield piece, Students(matrix, {name: piece[name].to_numpy(zero_copy_only=False) for name in names})
 
 

@@ -11,7 +11,7 @@ from . import batches
 from .census import SMALLEST_SILENT_COHORT
 from .log import Log
 from .roster import status
-from .tensors import share, student_tensors
+from .tensors import entry_columns, share, student_tensors
 
 SCORE_COLUMNS = (
     "embedding",
@@ -40,10 +40,10 @@ def score(log: Log, predictor: Predictor, most_reasons: int | None) -> tuple[Dat
         *(["_cohort"] if by_cohort else []),
         "_horizon",
         sound(status()).alias("_status"),
-        "_entries",
+        *entry_columns(log),
         *(F.col(f"_{trait}").alias(trait) for trait in batches.SCORING_TRAITS),
     )
-    passed = tensors.schema.fields[: tensors.columns.index("_entries")]
+    passed = tensors.schema.fields[: tensors.columns.index(batches.ENTRIES)]
     on_executors = partial(
         batches.score, share(log.spark, predictor), [field.name for field in passed], most_reasons
     )

@@ -19,7 +19,7 @@ from .expressions import plain
 from .log import Log
 from .scoring import SCORE_COLUMNS, score, sound
 from .survey import take_survey
-from .tensors import student_tensors
+from .tensors import cells_and_counts, student_tensors
 from .values import require
 
 _REASONS = 3
@@ -96,7 +96,7 @@ class Serving:
         )
 
     def tensors(self) -> DataFrame:
-        entries = F.coalesce(F.sort_array("_entries"), F.array())
+        entries = cells_and_counts(self.log)
         return student_tensors(self.log, self.grid).select(
             *self._carried()[: self.key_count],
             sound(F.col("_horizon")).alias("horizon"),

@@ -14,38 +14,52 @@ from ..core.discovery import ClassSums
 from ..core.grid import Grid
 from ..core.students import Students
 from ..core.weighting import Weighting
-from .batches import SAMPLE, merge_sums, sum_and_sample
+from .batches import CELL_BITS, ENTRIES, SAMPLE, WEIGHTS, merge_sums, sum_and_sample
 from .encoding import encode
 from .log import Log
 from .roster import TRAITS
 
 
 def student_tensors(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
-    """The roster, with `_entries`: a list of (cell, count), null for a student with no events.
+    """The roster, with the lists of `entry_columns`, which are null for a student with no events.
 
     Cells are summed before they are listed, so a list is bounded however many events a bot makes.
     Both group-bys and the join share the one shuffle by key.
     """
-    count = F.count("*").cast("double") if log.weight is None else F.sum("_weight")
-    entry = F.when(
-        F.col("_cell").isNotNull(), F.struct(F.col("_cell").alias("cell"), F.col("_count").alias("count"))
-    )
+    cell, total = F.col("_cell"), F.col("_total")
+    if log.weight is None:
+        # Spark lists plain numbers much faster than structs, so the count rides above the cell's bits.
+        summed, listed = F.count("*"), [F.shiftleft(total, CELL_BITS) + cell]
+    else:
+        summed, listed = F.sum("_weight"), [cell, F.when(cell.isNotNull(), total)]
     lists = (
         encode(log, grid, among)
         .repartition(*log.keys)
-        .groupBy(*log.keys, "_cell")
-        .agg(count.alias("_count"))
+        .groupBy(*log.keys, cell)
+        .agg(summed.alias("_total"))
         .groupBy(*log.keys)
-        .agg(F.collect_list(entry).alias("_entries"))
+        .agg(*(F.collect_list(own).alias(name) for own, name in zip(listed, entry_columns(log), strict=True)))
     )
     roster = log.roster if among is None else log.roster.where(among)
     return roster.hint("shuffle_hash").join(lists, log.keys, "left")
 
 
+def entry_columns(log: Log) -> list[str]:
+    return [ENTRIES] if log.weight is None else [ENTRIES, WEIGHTS]
+
+
+def cells_and_counts(log: Log) -> Column:
+    """A student's entries as (cell, count), in order of cell."""
+    cell = f"int(entry & {2**CELL_BITS - 1})"
+    count = f"double(shiftright(entry, {CELL_BITS}))" if log.weight is None else f"{WEIGHTS}[place]"
+    pairs = F.expr(f"transform({ENTRIES}, (entry, place) -> named_struct('cell', {cell}, 'count', {count}))")
+    return F.coalesce(F.sort_array(pairs), F.array())
+
+
 def labelled_tensors(log: Log, grid: Grid, among: Column) -> DataFrame:
-    """`_entries` beside the traits, and the carried columns as `by0`, `by1`, ..."""
+    """The entries beside the traits, and the carried columns as `by0`, `by1`, ..."""
     return student_tensors(log, grid, among).select(
-        "_entries",
+        *entry_columns(log),
         *(F.col(f"_{trait}").alias(trait) for trait in TRAITS),
         *(F.col(name).alias(f"by{i}") for i, name in enumerate(log.carried)),
     )
