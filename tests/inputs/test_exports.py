@@ -215,6 +215,7 @@ def as_of(export):
     return "84" if export is oulad else "2026-01-12"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("export", EXPORTS)
 def test_a_ready_config_counts_every_event(spark, tmp_path, export):
     expected, keyless = export(tmp_path)

@@ -66,6 +66,7 @@ def test_shuffled_labels_are_evaluated_near_a_half(spark, config, tmp_path):
         assert sum(block["students"] for block in split["by"]["advisor"].values()) == 1_000
 
 
+@pytest.mark.heavy
 def test_compare_runs_six_methods_at_one_size(spark, config, tmp_path):
     assert main(["compare", config, "--out", str(tmp_path / "c.json"), "--set", "model.ranks=[3, 1]"]) == 0
     methods = {own["method"]: own for own in json.loads((tmp_path / "c.json").read_text())["methods"]}
@@ -76,6 +77,7 @@ def test_compare_runs_six_methods_at_one_size(spark, config, tmp_path):
     assert methods["idisc"]["error"] < methods["nmf"]["error"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("method", ["ntf", "discriminant-ntf", "hierarchical-ntf"])
 def test_other_methods_are_fitted_saved_and_judged(spark, config, tmp_path, method):
     model, out = str(tmp_path / "model"), tmp_path / "evaluation.json"

@@ -45,6 +45,7 @@ def test_term_page(spark, tmp_path):
     assert json.loads(Path("evaluation.json").read_text())["splits"]["saved"]["overall"]["model"]["auc"] > 0.7
 
 
+@pytest.mark.heavy
 def test_example_config(spark, tmp_path):
     Simulation(students=400, days=[28], late=0.2, leaving=0.2).write(tmp_path)
     (tmp_path / "config.toml").write_text((ROOT / "conf" / "example.toml").read_text())

@@ -122,6 +122,7 @@ def test_a_mode_cannot_use_the_outcome(term):
         IDisc(key="enrolment_id", label="dropout", positive=1, modes=modes).fit(*term[1:])
 
 
+@pytest.mark.heavy
 def test_a_sparse_category_may_be_blank_early_and_names_may_clash(term):
     _, events, students = term
     graded = events.withColumn("grade", F.expr("if(time > timestamp '2025-09-23 00:00:00Z', 'pass', null)"))

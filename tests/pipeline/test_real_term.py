@@ -97,6 +97,7 @@ def test_events_after_a_course_ends_are_outside_the_window(model, term):
     assert model.check(events, shortened).rows.used == own.count()
 
 
+@pytest.mark.heavy
 def test_students_who_outrun_the_model_are_counted(term):
     idisc, events, students = term
     short = idisc.fit(events, students.where("course = 'course-1'"))
@@ -104,6 +105,7 @@ def test_students_who_outrun_the_model_are_counted(term):
     assert short.check(events, longer, as_of="2025-10-20").outrun == longer.count()
 
 
+@pytest.mark.heavy
 def test_self_paced_students_all_count_in_the_patterns(term):
     _, events, students = term
     own_end = students.withColumn("ends", F.expr("date_add(course_start, int(10 + enrolment_id % 997))"))
@@ -112,6 +114,7 @@ def test_self_paced_students_all_count_in_the_patterns(term):
     assert idisc.fit(events, own_end, as_of="2030-01-01").record.training.students.unmatched == 0
 
 
+@pytest.mark.heavy
 def test_a_programme_that_takes_every_course_is_still_evaluated(spark):
     programme = Simulation(students=400, courses=2, days=[3], enrolments_per_person=2)
     idisc, *tables = open_term(spark, programme, "model.ranks=[2]")
@@ -131,6 +134,7 @@ def test_leavers_silence_predicts_nothing(spark):
     assert patterns.leavers_silence.all()
 
 
+@pytest.mark.heavy
 def test_courses_that_differ_in_design_and_rate_give_no_distinctive_pattern(spark):
     courses = Simulation(
         students=4_000, courses=2, days=[12], difference=0, design=1, dropout_rates=[0.2, 0.8]
