@@ -12,6 +12,7 @@ from . import peers, solver
 from .harness import open_term, seconds, session, sink
 
 ROUNDS = 3
+ONCE_ONLY_SECONDS = 60
 
 
 def jobs(idisc, events, students):
@@ -37,7 +38,7 @@ def main(students=200_000):
     # Rounds take turns, so that a slow minute of the machine falls on every side.
     for round_ in range(ROUNDS):
         for name, job in timed.items():
-            if not (round_ and "applyInPandas" in name):
+            if not (round_ and times[name][0] > ONCE_ONLY_SECONDS):
                 times.setdefault(name, []).append(seconds(job))
                 print(f"{name}: {times[name][-1]:.1f} s", file=sys.stderr, flush=True)
     spark.stop()

@@ -121,9 +121,13 @@ def small():
         "demo": ["demo", "--out", out / "demo"],
     }
     print("| 500 students, a new process | s |\n|---|---|")
-    programs = {"Spark's own start": ["-c", bare_start]} | {
-        name: ["-m", "idisc_spark", *own] for name, own in commands.items()
-    }
+    first_job = (
+        f"{bare_start}.read.parquet({str(config.parent / 'events')!r}).groupBy('event').count().collect()"
+    )
+    programs = {
+        "Spark's own start": ["-c", bare_start],
+        "Spark's start and one group-by": ["-c", first_job],
+    } | {name: ["-m", "idisc_spark", *own] for name, own in commands.items()}
     for name, program in programs.items():
         start = time.perf_counter()
         result = subprocess.run([sys.executable, *program], capture_output=True, text=True)
