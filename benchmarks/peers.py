@@ -45,7 +45,9 @@ def pivoted(events, students):
 
 
 def fit_trees(events, students):
-    training = pivoted(events, students).cache()
+    # Boosting runs a hundred small jobs over these partitions; Spark's 200 would be mostly overhead.
+    cores = events.sparkSession.sparkContext.defaultParallelism
+    training = pivoted(events, students).repartition(cores).cache()
     try:
         return GBTClassifier(seed=0).fit(training)
     finally:
