@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from ..core.grid import Axis, Grid
 from ..modes import DAY
 from ..spelling import fold_value
+from .codegen import apart
 from .log import Log, in_window
 from .values import Field, fold, has_value, text_array, text_of
 from .windows import ROUNDING
@@ -27,7 +28,7 @@ def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
     def offset(borrowed: bool) -> Column:
         """The part of the cell that comes from the events alone, or that needs the roster."""
         parts = [
-            _position(axis, log.fields[mode], log.readings[mode]) * grid.stride(mode)
+            apart(_position(axis, log.fields[mode], log.readings[mode])) * grid.stride(mode)
             for mode, axis in enumerate(grid.axes)
             if mode != time and log.needs_roster[mode] == borrowed
         ]
@@ -36,7 +37,7 @@ def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
     # What can be encoded before the join is, so that a roster too large to broadcast shuffles numbers.
     early = {"_offset": offset(borrowed=False)}
     if (line := log.malformed()) is not None:
-        early["_offset"] = F.when(line.isNull(), early["_offset"])
+        early["_offset"] += F.when(line.isNull(), 0)
     if log.weight is not None:
         early["_weight"] = log.weight
     if time is not None and not log.needs_roster[time]:
@@ -48,10 +49,10 @@ def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
         instant = log.readings[time] if log.needs_roster[time] else F.col("_instant")
         step = F.lit(log.clock.step) if log.clock.step else F.col("_step")
         period = F.least((instant - F.col("_start")) / step + ROUNDING, F.lit(grid.periods - 1.0)).cast("int")
-        cell = F.when(in_window(instant), cell + period * grid.stride(time))
+        cell += F.when(in_window(instant), period * grid.stride(time))
     if log.weight is None:
         return joined.select(*log.keys, cell.alias("_cell"))
-    return joined.select(*log.keys, F.when(F.col("_weight") > 0, cell).alias("_cell"), "_weight")
+    return joined.select(*log.keys, (cell + F.when(F.col("_weight") > 0, 0)).alias("_cell"), "_weight")
 
 
 def _position(axis: Axis, field: Field, reading: Column) -> Column:

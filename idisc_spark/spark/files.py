@@ -105,6 +105,7 @@ def _suffix(path: str) -> str:
 
 def _is_delta(spark: SparkSession, folder: str) -> bool:
     try:
-        return bool(spark.read.text(f"{folder}/_delta_log/*.json").inputFiles())
+        # Twice, as Spark 4 logs a stack trace for a lone path that does not exist.
+        return bool(spark.read.text([f"{folder}/_delta_log/*.json"] * 2).inputFiles())
     except AnalysisException:
         return False

@@ -62,8 +62,10 @@ def take_survey(log: Log, studied: Column, vocabularies: dict[int, list[str]], l
         if not isinstance(mode, Category):
             facts.append(_fact(f"mode{index}", raw.cast("string")))
             continue
-        spelling = text_of(log.fields[index]._replace(column=raw))
-        value = fold(spelling)
+        # As columns of their own, or the plan would repeat each expression at every mention.
+        spelling, value = F.col(f"spelling{index}"), F.col(f"folded{index}")
+        groups = groups.withColumn(f"spelling{index}", text_of(log.fields[index]._replace(column=raw)))
+        groups = groups.withColumn(f"folded{index}", fold(spelling))
         if index in vocabularies:
             value = F.when(F.array_contains(text_array(vocabularies[index]), value), KNOWN).otherwise(value)
         facts += [

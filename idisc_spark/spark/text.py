@@ -4,14 +4,13 @@ Spark's own parsers depend on the session's zone, ANSI mode and timeParserPolicy
 vouches for each value first, and only casts that cannot fail follow.
 """
 
-from collections.abc import Callable
-
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ..errors import IDiscError
 from ..modes import DAY
 from ..settings import DateOrder
+from .codegen import apart, let
 
 FIRST_ROWS = 1_000
 
@@ -26,7 +25,7 @@ _EPOCH = r"^ *[1-9]\d{9}(?:\d{3})?(?:\.\d*)? *\z"
 # Only dates that exist; 29 February takes the general path.
 _ISO = (
     r"^[12]\d{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
-    r"[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?"
+    r"[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|\+00:00)?\z"
 )
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -63,11 +62,11 @@ def parse_time(text: Column, zone: str, order: DateOrder | None) -> Column:
     """The wall-clock time in `zone`, as whole seconds since 1970-01-01 00:00."""
     midnight = F.lit("1970-01-01").cast("timestamp_ntz")
     as_written = (F.substring(text, 1, 19).cast("timestamp_ntz") - midnight).cast("bigint")
+    iso = F.when(text.endswith("Z") | text.endswith("+00:00"), _wall_clock(as_written, zone))
     return (
-        F.when(text.rlike(_ISO + r"\z"), as_written)
-        .when(text.rlike(_ISO + r"(?:Z|\+00:00)\z"), _wall_clock(as_written, zone))
+        F.when(text.rlike(_ISO), iso.otherwise(as_written))
         .when(text.rlike(_EPOCH), _wall_clock(F.substring(F.ltrim(text), 1, 10).cast("bigint"), zone))
-        .otherwise(_let(_fields(text, order), lambda fields: _from_fields(fields, zone)))
+        .otherwise(let(_fields(text, order), lambda fields: _from_fields(fields, zone)))
     )
 
 
@@ -76,7 +75,7 @@ def epoch_time(number: Column, zone: str) -> Column:
     number = number.cast("double")
     digits = number.cast("int")
     date = _days((digits / 10_000).cast("int"), (digits / 100).cast("int") % 100, digits % 100)
-    return (
+    return apart(
         F.when((number >= 1e9) & (number < 1e10), _wall_clock(F.floor(number), zone))
         .when((number >= 1e12) & (number < 1e13), _wall_clock(F.floor(number / 1_000), zone))
         .when(number.between(1900_01_01, 2099_12_31), date * DAY)
@@ -113,11 +112,6 @@ def _proven_order(text: Column) -> Column:
     )
 
 
-def _let(value: Column, body: Callable[[Column], Column]) -> Column:
-    """`body(value)`. Spark would otherwise compute `value` again at each mention inside a CASE."""
-    return F.transform(F.array(value), body)[0]
-
-
 def _fields(text: Column, order: DateOrder | None) -> Column:
     """The `_FIELDS` of a time as an array of text, or null if it has none of the known forms."""
     template = "|".join(f"${{{field}}}" for field in _FIELDS)
@@ -135,7 +129,7 @@ def _fields(text: Column, order: DateOrder | None) -> Column:
             ).when(tidy.rlike(_WEEKDAY + r"\d\d?[-/.] ?" + over_twelve), read(_MONTH_FIRST))
         return F.split(F.coalesce(by_order, *map(read, _UNAMBIGUOUS_FORMS)), r"\|")
 
-    return _let(F.lower(F.trim(F.regexp_replace(text, _BLANKS, " "))), split)
+    return let(F.lower(F.trim(F.regexp_replace(text, _BLANKS, " "))), split)
 
 
 def _from_fields(fields: Column, zone: str) -> Column:
