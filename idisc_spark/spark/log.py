@@ -15,7 +15,7 @@ from ..modes import Bins, Category, Mode, Time
 from ..settings import Settings
 from .delimited import MALFORMED
 from .expressions import plain, quoted, user_sql
-from .roster import build_roster
+from .roster import one_row_a_student, roster_rows
 from .sources import explained
 from .values import Field, find, instant_of, key_of, number_of, require
 from .windows import with_windows
@@ -58,7 +58,8 @@ class Log:
         passed |= {alias: F.col(quoted(name)) for alias, name in self._borrowed.items()}
         windowed = with_windows(students, settings, clock, as_of, horizons)
         keys = dict(zip(self.keys, map(key_of, ours, theirs), strict=True))
-        self.roster = build_roster(windowed, settings, keys, passed, labelled)
+        self._rows = roster_rows(windowed, settings, keys, passed, labelled)
+        self.roster = one_row_a_student(self._rows, settings.key, self.keys)
 
         visible = self.join(self.events, "inner") if self._borrowed else events
         self.fields = [mode_field(mode, visible) for mode in settings.modes]
@@ -69,15 +70,17 @@ class Log:
 
     def join(self, events: DataFrame, how: str, among: Column | None = None, **more: Column) -> DataFrame:
         """`events` with their student's window, the roster columns that modes use, and `more`."""
-        roster = self.roster if among is None else self.roster.where(among)
+        rows = self._rows if among is None else self._rows.where(among)
         timed = self.settings.time is not None
-        thin = roster.select(
+        thin = rows.select(
             *self.keys,
             *(["_start", "_stop"] if timed else []),
             *(["_step"] if timed and not self.clock.step else []),
             *(F.col(alias).alias(name) for alias, name in self._borrowed.items()),
             *(column.alias(name) for name, column in more.items()),
         )
+        # Cheaper than `roster`, which compares whole rows, and refuses a student whose rows differ.
+        thin = thin.repartition(*self.keys).distinct()
         small = self.roster_size is not None and self.roster_size <= _BROADCAST_STUDENTS
         return events.join(F.broadcast(thin) if small else thin, self.keys, how)
 

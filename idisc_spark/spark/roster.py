@@ -16,17 +16,14 @@ from .windows import WINDOW_COLUMNS
 TRAITS = ("label", "person", "draw", "cohort", "stratum", "length", "stays", "duration", "lateness")
 
 
-def build_roster(
+def roster_rows(
     windowed: DataFrame,
     settings: Settings,
     keys: dict[str, Column],
     carried: dict[str, Column],
     labelled: bool,
 ) -> DataFrame:
-    """`windowed` has passed `with_windows`. Rows that agree in all that is used count once.
-
-    `_fault` says what is wrong with a row, as a whole message.
-    """
+    """All that is used of each row. `windowed` has passed `with_windows`."""
     own = settings.students
 
     def texts(names: Sequence[str], setting: str) -> list[Column]:
@@ -51,9 +48,13 @@ def build_roster(
         }
     malformed = F.col(MALFORMED) if MALFORMED in windowed.columns else F.lit(None).cast("string")
     named = [column.alias(name) for name, column in columns.items()]
-    rows = windowed.select(*named, *WINDOW_COLUMNS, "_window_fault", malformed.alias("_malformed"))
-    rows = rows.repartition(*keys).distinct()
-    return rows.withColumn("_fault", _fault(settings.key, list(keys))).drop("_window_fault", "_malformed")
+    return windowed.select(*named, *WINDOW_COLUMNS, "_window_fault", malformed.alias("_malformed"))
+
+
+def one_row_a_student(rows: DataFrame, names: list[str], keys: list[str]) -> DataFrame:
+    """Equal `roster_rows` count once. `_fault` says what is wrong with a row, as a whole message."""
+    distinct = rows.repartition(*keys).distinct()
+    return distinct.withColumn("_fault", _fault(names, keys)).drop("_window_fault", "_malformed")
 
 
 def status() -> Column:
