@@ -7,6 +7,7 @@ Each case runs in a process of its own, so that peak memory is that case's.
 
 import json
 import multiprocessing
+import os
 import resource
 import threading
 import time
@@ -36,8 +37,8 @@ def measured(spark, idisc, events, students):
             time.sleep(0.05)
 
     threading.Thread(target=watch, daemon=True).start()
-    warm, *small = open_term(spark, 2_000)
-    sink(warm.fit(*small).transform(*small))
+    warm, *tables = open_term(spark, 200_000)
+    sink(warm.fit(*tables).transform(*tables))
     fit = seconds(lambda: models.append(idisc.fit(events, students)))
     before = shuffled_bytes(spark)
     score = seconds(lambda: sink(models[0].transform(events, students)))
@@ -55,6 +56,12 @@ def shuffled_bytes(spark):
 def plain(students, master="local[2]"):
     spark = session(master, **{"spark.executor.memory": "4g"})
     return measured(spark, *open_term(spark, students))
+
+
+def on_one_core():
+    """On one machine, a lone executor's compiler, garbage collector and Python worker use the idle cores."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    return plain(200_000, "local-cluster[1,1,4096]")
 
 
 def with_a_bot():
@@ -86,6 +93,7 @@ CASES = {
     "200M events, 2M students": (plain, 2_000_000),
     "20M events and a bot with 10M": (with_a_bot,),
     "20M events in a million cells": (with_a_million_cells,),
+    "20M events, one executor held to one core": (on_one_core,),
     "20M events, one executor": (plain, 200_000, "local-cluster[1,1,4096]"),
     "20M events, two executors": (plain, 200_000, "local-cluster[2,1,4096]"),
 }

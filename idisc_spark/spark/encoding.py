@@ -16,6 +16,8 @@ from .windows import ROUNDING
 
 # Most events are spelt as their vocabulary is, and have a common value; those need no tidying.
 _COMMON_VALUES = 16
+# A longer vocabulary is joined, which costs a small job but no search for each event.
+_SEARCHED_VALUES = 100
 
 
 def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
@@ -25,26 +27,30 @@ def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
     """
     time = grid.time_axis
 
-    def offset(borrowed: bool) -> Column:
+    def offset(frame: DataFrame, borrowed: bool) -> tuple[DataFrame, Column]:
         """The part of the cell that comes from the events alone, or that needs the roster."""
-        parts = [
-            apart(_position(axis, log.fields[mode], log.readings[mode])) * grid.stride(mode)
-            for mode, axis in enumerate(grid.axes)
-            if mode != time and log.needs_roster[mode] == borrowed
-        ]
-        return reduce(add, parts, F.lit(0))
+        total = F.lit(0)
+        for mode, axis in enumerate(grid.axes):
+            if mode != time and log.needs_roster[mode] == borrowed:
+                if axis.kind == "category":
+                    frame, position = _categorized(frame, axis.labels[:-2], log.fields[mode], mode)
+                else:
+                    position = _position(axis, log.fields[mode], log.readings[mode])
+                total += apart(position) * grid.stride(mode)
+        return frame, total
 
     # What can be encoded before the join is, so that a roster too large to broadcast shuffles numbers.
-    early = {"_offset": offset(borrowed=False)}
+    events, own_offset = offset(log.events, borrowed=False)
+    early = {"_offset": own_offset}
     if (line := log.malformed()) is not None:
         early["_offset"] += F.when(line.isNull(), 0)
     if log.weight is not None:
         early["_weight"] = log.weight
     if time is not None and not log.needs_roster[time]:
         early["_instant"] = log.readings[time]
-    joined = log.join(log.events.withColumns(early), "inner", among)
+    joined, borrowed_offset = offset(log.join(events.withColumns(early), "inner", among), borrowed=True)
 
-    cell = F.col("_offset") + offset(borrowed=True)
+    cell = F.col("_offset") + borrowed_offset
     if time is not None:
         instant = log.readings[time] if log.needs_roster[time] else F.col("_instant")
         step = F.lit(log.clock.step) if log.clock.step else F.col("_step")
@@ -56,10 +62,8 @@ def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
 
 
 def _position(axis: Axis, field: Field, reading: Column) -> Column:
-    """A value's place on its axis; null if it is unreadable."""
+    """A value's place on an axis of bins or a cycle; null if it is unreadable."""
     missing = len(axis.labels) - 1
-    if axis.kind == "category":
-        return _category_position(axis.labels[:-2], field)
     if axis.kind == "bins":
         passed = reduce(
             add, [(reading >= edge).cast("int") for edge in axis.edges], F.when(reading.isNotNull(), 0)
@@ -70,16 +74,25 @@ def _position(axis: Axis, field: Field, reading: Column) -> Column:
     return F.pmod(F.floor(reading / DAY) + 3, F.lit(7)).cast("int")  # 1 January 1970 was a Thursday.
 
 
-def _category_position(labels: list[str], field: Field) -> Column:
+def _categorized(frame: DataFrame, labels: list[str], field: Field, mode: int) -> tuple[DataFrame, Column]:
+    """A frame with the same rows, and the value's place on its axis there."""
     other, missing = len(labels), len(labels) + 1
     vocabulary = text_array([fold_value(label) for label in labels])
+    if len(labels) > _SEARCHED_VALUES:
+        place, known, value = f"_place{mode}", f"_known{mode}", f"_value{mode}"
+        places = frame.sparkSession.range(1).select(F.posexplode(vocabulary).alias(place, known))
+        # Two labels that fold alike must not double their events.
+        places = places.groupBy(known).agg(F.min(place).alias(place))
+        frame = frame.withColumn(value, fold(text_of(field)))
+        frame = frame.join(F.broadcast(places), F.col(value) == F.col(known), "left")
+        return frame, F.coalesce(place, F.when(F.col(value).isNull(), missing), F.lit(other))
     # Spark 3.5's F.array_position takes only a constant.
     found = F.call_function("array_position", vocabulary, fold(text_of(field)))
     # array_position counts from 1, and gives 0 for a value that is absent.
     general = F.coalesce((found.cast("int") + other) % missing, F.lit(missing))
     if not field.is_text:
-        return general
+        return frame, general
     position = F.when(field.column.isNull(), missing)
-    for place, label in enumerate(labels[:_COMMON_VALUES]):
-        position = position.when(field.column == label, place)
-    return position.otherwise(general)
+    for index, label in enumerate(labels[:_COMMON_VALUES]):
+        position = position.when(field.column == label, index)
+    return frame, position.otherwise(general)

@@ -11,7 +11,7 @@ from ..accounting import RowAccounting
 from ..modes import Bins, Category, Time
 from .census import cohort_hash
 from .log import Log, in_window
-from .values import fold, has_value, text_array, text_of
+from .values import fold, has_value, text_of
 
 _USED, _OUTSIDE, _OFF_ROSTER, _NO_KEY, _FIRST_FAULT = range(5)
 _SAMPLES = 3
@@ -67,7 +67,7 @@ def take_survey(log: Log, studied: Column, vocabularies: dict[int, list[str]], l
         groups = groups.withColumn(f"spelling{index}", text_of(log.fields[index]._replace(column=raw)))
         groups = groups.withColumn(f"folded{index}", fold(spelling))
         if index in vocabularies:
-            value = F.when(F.array_contains(text_array(vocabularies[index]), value), KNOWN).otherwise(value)
+            value = F.when(value.isin(vocabularies[index]), KNOWN).otherwise(value)
         facts += [
             _fact(f"mode{index}", value, spelling),
             _fact(f"present{index}", F.when(value.isNotNull(), "")),

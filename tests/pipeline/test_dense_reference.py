@@ -187,3 +187,21 @@ def test_a_log_of_one_row_a_student_needs_no_time(spark):
     assert model.axes[1].edges == [15, 30, 45]
     scores = to_pandas(model.transform(frame, frame.drop("done")), "id")
     assert scores.prediction.tolist() == (~table.done).tolist()
+
+
+def test_a_long_vocabulary_places_each_spelling_as_a_short_one_does(spark):
+    pages = [f"Page {number}" for number in range(150)]
+    spellings = [*pages, " page 7 ", "PAGE 149", "unlisted", "", None]
+    places = np.array([*range(150), 7, 149, 150, 151, 151])
+    random = np.random.default_rng(0)
+    owners, drawn = random.integers(40, size=4_000), random.integers(len(spellings), size=4_000)
+    events = to_spark(spark, pd.DataFrame({"n": owners, "page": [spellings[i] for i in drawn], "kind": "a"}))
+    roster = to_spark(spark, pd.DataFrame({"n": range(40), "out": [0, 1] * 20}))
+    modes = [Category("kind"), Category("page", values=pages)]
+    model = IDisc(key="n", label="out", positive=1, modes=modes, ranks=[1]).fit(events, roster)
+
+    expected, found = np.zeros((2, 40, 152))
+    np.add.at(expected, (owners, places[drawn]), 1)
+    for row in model.student_tensors(events, roster).collect():
+        found[row.n, row.cells] = row.counts
+    np.testing.assert_array_equal(found, expected)
