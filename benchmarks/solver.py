@@ -1,4 +1,4 @@
-"""Time `factorize` beside TensorLy's HALS on planted problems: python benchmarks/solver.py
+"""Time `factorize` beside TensorLy's HALS on planted problems: python -m benchmarks.solver
 
 Both get the same rank and number of restarts, and their own default stopping rules. TensorLy fits each
 tensor separately and keeps the restart with the least error. Times are the process's CPU time.
