@@ -25,7 +25,9 @@ def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
 
     Rows are not filtered here: Spark would push the filter down and parse every time twice.
     """
-    time = grid.time_axis
+    time, line = grid.time_axis, log.malformed()
+    # A mode's `expr` might throw on the fields of a malformed line, so it never sees them.
+    whole = F.lit(True) if line is None else line.isNull()
 
     def offset(frame: DataFrame, borrowed: bool) -> tuple[DataFrame, Column]:
         """The part of the cell that comes from the events alone, or that needs the roster."""
@@ -33,17 +35,15 @@ def encode(log: Log, grid: Grid, among: Column | None = None) -> DataFrame:
         for mode, axis in enumerate(grid.axes):
             if mode != time and log.needs_roster[mode] == borrowed:
                 if axis.kind == "category":
-                    frame, position = _categorized(frame, axis.labels[:-2], log.fields[mode], mode)
+                    frame, position = _categorized(frame, axis.labels[:-2], log.fields[mode], mode, whole)
                 else:
                     position = _position(axis, log.fields[mode], log.readings[mode])
-                total += apart(position) * grid.stride(mode)
+                total += apart(F.when(whole, position)) * grid.stride(mode)
         return frame, total
 
     # What can be encoded before the join is, so that a roster too large to broadcast shuffles numbers.
     events, own_offset = offset(log.events, borrowed=False)
     early = {"_offset": own_offset}
-    if (line := log.malformed()) is not None:
-        early["_offset"] += F.when(line.isNull(), 0)
     if log.weight is not None:
         early["_weight"] = log.weight
     if time is not None and not log.needs_roster[time]:
@@ -74,7 +74,9 @@ def _position(axis: Axis, field: Field, reading: Column) -> Column:
     return F.pmod(F.floor(reading / DAY) + 3, F.lit(7)).cast("int")  # 1 January 1970 was a Thursday.
 
 
-def _categorized(frame: DataFrame, labels: list[str], field: Field, mode: int) -> tuple[DataFrame, Column]:
+def _categorized(
+    frame: DataFrame, labels: list[str], field: Field, mode: int, whole: Column
+) -> tuple[DataFrame, Column]:
     """A frame with the same rows, and the value's place on its axis there."""
     other, missing = len(labels), len(labels) + 1
     vocabulary = text_array([fold_value(label) for label in labels])
@@ -83,7 +85,7 @@ def _categorized(frame: DataFrame, labels: list[str], field: Field, mode: int) -
         places = frame.sparkSession.range(1).select(F.posexplode(vocabulary).alias(place, known))
         # Two labels that fold alike must not double their events.
         places = places.groupBy(known).agg(F.min(place).alias(place))
-        frame = frame.withColumn(value, fold(text_of(field)))
+        frame = frame.withColumn(value, F.when(whole, fold(text_of(field))))
         frame = frame.join(F.broadcast(places), F.col(value) == F.col(known), "left")
         return frame, F.coalesce(place, F.when(F.col(value).isNull(), missing), F.lit(other))
     # Spark 3.5's F.array_position takes only a constant.

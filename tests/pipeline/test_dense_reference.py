@@ -205,3 +205,13 @@ def test_a_long_vocabulary_places_each_spelling_as_a_short_one_does(spark):
     for row in model.student_tensors(events, roster).collect():
         found[row.n, row.cells] = row.counts
     np.testing.assert_array_equal(found, expected)
+
+
+def test_a_malformed_line_is_counted_nowhere_and_reaches_no_expression(spark):
+    rows = pd.DataFrame({"n": [0, 1, 2, 3, 0], "kind": "a", "page": ["p", "q", "p", "q", "torn"]})
+    events = to_spark(spark, rows).withColumn("_malformed", F.when(F.col("page") == "torn", "0,a,torn,,x"))
+    roster = to_spark(spark, pd.DataFrame({"n": range(4), "out": [0, 1] * 2}))
+    strict = Category(expr="if(page = 'torn', raise_error('read'), page)", name="page")
+    idisc = IDisc(key="n", label="out", positive=1, modes=[Category("kind"), strict], ranks=[1])
+    model = idisc.fit(events.where("_malformed IS NULL"), roster)
+    assert [row.counts for row in model.student_tensors(events, roster).collect()] == [[1.0]] * 4
