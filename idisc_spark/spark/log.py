@@ -79,7 +79,7 @@ class Log:
             *(F.col(alias).alias(name) for alias, name in self._borrowed.items()),
             *(column.alias(name) for name, column in more.items()),
         )
-        # Cheaper than `roster`, which compares whole rows, and refuses a student whose rows differ.
+        # Only these columns are compared: a student whose rows differ is refused through `roster`.
         thin = thin.repartition(*self.keys).distinct()
         small = self.roster_size is not None and self.roster_size <= _BROADCAST_STUDENTS
         return events.join(F.broadcast(thin) if small else thin, self.keys, how)
