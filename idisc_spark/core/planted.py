@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .patterns.discovery import ClassSums
-from .patterns.multilinear import assign, reconstruct, unit_rows
+from .patterns.multilinear import match_one_to_one, reconstruct, unit_rows
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,9 @@ def match_patterns(truth: Sequence[np.ndarray], found: Sequence[np.ndarray]) -> 
 
     Both are lists of factors, mode size × patterns, at any scale.
     """
-    return assign([unit_rows(factor.T) for factor in truth], [unit_rows(factor.T) for factor in found])
+    return match_one_to_one(
+        [unit_rows(factor.T) for factor in truth], [unit_rows(factor.T) for factor in found]
+    )
 
 
 def factor_match_score(truth: Sequence[np.ndarray], found: Sequence[np.ndarray]) -> float:

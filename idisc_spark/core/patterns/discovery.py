@@ -6,30 +6,38 @@ from typing import Literal
 
 import numpy as np
 
-from idisc_spark.core.penalties import Penalties
+from idisc_spark.core.penalties import NO_PENALTIES, Penalties
 from idisc_spark.errors import IDiscError
 
 from .factorization import Factorization, Level
 from .levels import fit_levels
-from .multilinear import assign
+from .multilinear import match_one_to_one
 from .refinement import NEGLIGIBLE
-from .solver import FINISH, Stopping, batch_sizes
+from .solver import CONVERGENCE_RULE, StoppingRule, batch_sizes
 
+# How many ways the students are split in two. The fewest buckets, 8, have three bits to split by.
 SPLITS = 3
+# A pattern recurs if it overlaps its match in a fit to other students this much. Noise seldom does.
 RECURRING_OVERLAP = 0.8
 
 # A half's patterns are only compared with others, to two digits, so they need less work than a full fit.
 _HALF_RESTARTS = 4
-_HALF_FINISH = Stopping(1e-5, 200)
+_HALF_STOPPING_RULE = StoppingRule(tolerance=1e-5, max_sweeps=200)
 
-# The most that "auto" tries at each level, and what a further pattern must leave of the held-out error.
-_AUTO_RANKS = (8, 4)
-_WORTHWHILE_ERROR = 0.99
+# The highest rank that "auto" tries at each level.
+_MAX_AUTO_RANKS = (8, 4)
+# For "auto", one more pattern helps only if it leaves at most this fraction of the held-out error.
+_MAX_ERROR_LEFT_BY_PATTERN = 0.99
+# A lower held-out error than this counts as this, since a gain below it is only the solver's imprecision.
+_MIN_HELD_OUT_ERROR = 10 * NEGLIGIBLE
 
 
 @dataclass(frozen=True)
 class ClassSums:
-    """Weighted sums of the students' tensors, by hash bucket and class."""
+    """Weighted sums of the students' tensors, by hash bucket and class.
+
+    Each student is in one bucket, so a set of buckets is a random subset of the students.
+    """
 
     sums: np.ndarray
     """(buckets, 2, *shape)"""
@@ -37,25 +45,38 @@ class ClassSums:
     """(buckets, 2): the summed weights of the students, with or without events."""
 
     def means(self, buckets: np.ndarray | None = None) -> np.ndarray:
-        """The collective tensors, (2, *shape), of all buckets or of a mask. Zeros for an empty class."""
-        chosen = np.ones(len(self.sums)) if buckets is None else buckets.astype(float)
-        means = np.tensordot(chosen, self.sums, axes=1)
-        for mean, weight in zip(means, chosen @ self.weights, strict=True):
+        """Return each class's mean tensor, (2, *shape). A class without students gets zeros.
+
+        `buckets` is a mask of the buckets to average over. The default is all of them.
+        """
+        included = np.ones(len(self.sums)) if buckets is None else buckets.astype(float)
+        means = np.tensordot(included, self.sums, axes=1)
+        class_weights = included @ self.weights
+        for mean, weight in zip(means, class_weights, strict=True):
             mean /= weight or 1
         return means
 
     def pooled(self) -> "ClassSums":
-        """The same students as one class."""
+        """Return the sums of the same students as a single class, so that the class axis has length 1."""
         return ClassSums(self.sums.sum(axis=1, keepdims=True), self.weights.sum(axis=1, keepdims=True))
 
     def halves(self) -> np.ndarray:
-        """Masks of the buckets, (6, buckets). Halves 2s and 2s + 1 are disjoint, split by bit s."""
-        buckets = np.arange(len(self.sums))
-        return np.array([buckets >> bit & 1 == side for bit in range(SPLITS) for side in (0, 1)])
+        """Return masks of the buckets that split the students in two, three ways: (6, buckets).
+
+        Rows 2s and 2s + 1 are opposite halves: the buckets whose number has 0 in bit s, and those with 1.
+        """
+        bucket_numbers = np.arange(len(self.sums))
+        masks = []
+        for bit in range(SPLITS):
+            bit_values = (bucket_numbers >> bit) & 1
+            masks += [bit_values == 0, bit_values == 1]
+        return np.array(masks)
 
 
 @dataclass(frozen=True)
 class Options:
+    """The settings of a config's `[model]` table that decide the patterns."""
+
     method: str = "idisc"
     ranks: Sequence[int] | Literal["auto"] = (4, 2)
     normalize: bool = True
@@ -67,27 +88,32 @@ class Options:
     delta: float = Penalties.delta
 
 
-def collective(sums: ClassSums, options: Options, buckets: np.ndarray | None = None) -> np.ndarray:
-    """The class means, each scaled to sum to 1 if the options say so."""
-    pair = sums.means(buckets)
+def collective_tensors(sums: ClassSums, options: Options, buckets: np.ndarray | None = None) -> np.ndarray:
+    """Return each class's mean tensor, (classes, *shape), scaled to sum to 1 if `options.normalize` is set.
+
+    `buckets` is a mask of the buckets of students to use. The default is all of them.
+    """
+    tensors = sums.means(buckets)
     if options.normalize:
-        for tensor in pair:
+        for tensor in tensors:
             tensor /= tensor.sum() or 1
-    return pair
+    return tensors
 
 
 def discover(sums: ClassSums, options: Options) -> Factorization:
-    """The patterns of the collective tensors.
+    """Factorize the collective tensors of all the students, by `options.method`.
 
     Every method has 2·sum(ranks) patterns at most. The result's `ranks` are iDisc's, as given or as chosen
     by "auto", so passing them back as `options.ranks` repeats the fit.
     """
     require_events(sums)
-    everyone = np.ones((1, len(sums.sums)), bool)
-    return _fit(sums, everyone, options, resolve_ranks(sums, options), None, FINISH)[0]
+    all_buckets = np.ones((1, len(sums.sums)), bool)
+    ranks = resolve_ranks(sums, options)
+    return _fit_subsets(sums, all_buckets, options, ranks, warm_start=None, stopping=CONVERGENCE_RULE)[0]
 
 
 def require_events(sums: ClassSums) -> None:
+    """Raise `IDiscError` if the sums are all zeros."""
     if not sums.sums.any():
         raise IDiscError(
             "No labelled student has an event, so there is no pattern to find; check that `key` matches "
@@ -96,98 +122,149 @@ def require_events(sums: ClassSums) -> None:
 
 
 def fit_halves(
-    sums: ClassSums, options: Options, ranks: tuple[int, ...], guide: Factorization | None = None
+    sums: ClassSums, options: Options, ranks: tuple[int, ...], warm_start: Factorization | None = None
 ) -> list[Factorization | None]:
-    """A fit to each half, from scratch or from `guide`'s patterns; None for a half without events."""
+    """Factorize each half of the students, in the order of `sums.halves()`. A half with no events gets None.
+
+    Each fit starts from the patterns of `warm_start` if it is given, and otherwise from scratch.
+    """
     options = replace(options, restarts=min(options.restarts, _HALF_RESTARTS))
     halves = sums.halves()
-    filled = halves @ sums.sums.reshape(len(sums.sums), -1).any(axis=1)
-    fits = iter(_fit(sums, halves[filled], options, ranks, guide, _HALF_FINISH))
-    return [next(fits) if has_events else None for has_events in filled]
+    bucket_has_events = sums.sums.reshape(len(sums.sums), -1).any(axis=1)
+    half_has_events = (halves & bucket_has_events).any(axis=1)
+    fits = iter(_fit_subsets(sums, halves[half_has_events], options, ranks, warm_start, _HALF_STOPPING_RULE))
+    return [next(fits) if has_events else None for has_events in half_has_events]
 
 
 def resolve_ranks(sums: ClassSums, options: Options) -> tuple[int, ...]:
-    """The ranks as given, or for "auto" the largest whose patterns all recur, level by level."""
+    """Return the rank of each level: as `options.ranks` gives them, or chosen from the data for "auto".
+
+    "auto" takes, level by level, the largest rank at which every pattern recurs between halves of the
+    students. The ranks add up to no more than `_predictive_rank`. If nothing recurs, the result is (1,).
+    """
     if not isinstance(options.ranks, str):
         return tuple(map(int, options.ranks))
-    available = _supported_rank(sums, options)
+    max_total_rank = _predictive_rank(sums, options)
     options = replace(options, method="idisc")
     ranks: tuple[int, ...] = ()
-    for limit in _AUTO_RANKS:
-        # Downwards, since too few patterns blend at random and may recur no better than too many.
-        for rank in range(min(limit, available - sum(ranks)), 0, -1):
-            fits = fit_halves(sums, options, (*ranks, rank))
-            if np.median(list(map(_weakest_overlap, fits[::2], fits[1::2]))) >= RECURRING_OVERLAP:
-                ranks += (rank,)
-                break
-        else:
+    for level_limit in _MAX_AUTO_RANKS:
+        max_rank = min(level_limit, max_total_rank - sum(ranks))
+        rank = _largest_recurring_rank(sums, options, ranks, max_rank)
+        if rank is None:
             break
+        ranks += (rank,)
     return ranks or (1,)
 
 
-def _supported_rank(sums: ClassSums, options: Options) -> int:
-    """How many patterns a class plain CP can use before it predicts the other half no better.
+def _largest_recurring_rank(
+    sums: ClassSums, options: Options, ranks_above: tuple[int, ...], max_rank: int
+) -> int | None:
+    """Return the next level's largest rank at which every pattern recurs between halves, or None.
 
-    Recurrence alone overshoots: spare patterns take up the bias of the penalties, alike in every half.
+    The search goes downwards, since too few patterns blend at random and may recur no better than too many.
     """
-    options = replace(options, method="ntf")
-    best = np.inf
-    for rank in range(1, sum(_AUTO_RANKS) + 1):
-        misfit = size = 0.0
-        for fit, seen in zip(fit_halves(sums, options, (rank,)), sums.halves(), strict=True):
-            for c, unseen in enumerate(collective(sums, options, ~seen)):
-                misfit += np.square(unseen - (fit.reconstruction(c) if fit else 0)).sum()
-                size += np.square(unseen).sum()
-        error = max(np.sqrt(misfit / size), 10 * NEGLIGIBLE)
-        if error > _WORTHWHILE_ERROR * best:
+    for rank in range(max_rank, 0, -1):
+        fits = fit_halves(sums, options, (*ranks_above, rank))
+        opposite_fits = zip(fits[::2], fits[1::2], strict=True)
+        weakest_overlaps = [_weakest_overlap(one, other) for one, other in opposite_fits]
+        if np.median(weakest_overlaps) >= RECURRING_OVERLAP:
+            return rank
+    return None
+
+
+def _predictive_rank(sums: ClassSums, options: Options) -> int:
+    """Return the rank beyond which plain CP of one half of the students predicts the other half no better.
+
+    This caps "auto", because recurrence alone overshoots: spare patterns take up the bias of the penalties,
+    which is alike in every half.
+    """
+    max_rank = sum(_MAX_AUTO_RANKS)
+    previous_error = np.inf
+    for rank in range(1, max_rank + 1):
+        error = max(_held_out_error(sums, options, rank), _MIN_HELD_OUT_ERROR)
+        if error > _MAX_ERROR_LEFT_BY_PATTERN * previous_error:
             return rank - 1
-        best = error
-    return sum(_AUTO_RANKS)
+        previous_error = error
+    return max_rank
+
+
+def _held_out_error(sums: ClassSums, options: Options, rank: int) -> float:
+    """Fit plain CP to each half of the students, and return its relative error on the opposite halves."""
+    fits = fit_halves(sums, replace(options, method="ntf"), (rank,))
+    squared_error = 0.0
+    squared_norm = 0.0
+    for fit, fitted_buckets in zip(fits, sums.halves(), strict=True):
+        for label, held_out in enumerate(collective_tensors(sums, options, ~fitted_buckets)):
+            prediction = fit.reconstruction(label) if fit else 0
+            squared_error += np.square(held_out - prediction).sum()
+            squared_norm += np.square(held_out).sum()
+    return float(np.sqrt(squared_error / squared_norm))
 
 
 def _weakest_overlap(one: Factorization | None, other: Factorization | None) -> float:
-    """How well the last level's least stable pattern recurs; 0 if the level has a pair to spare."""
+    """Match the patterns of two fits' last levels within each class, and return the lowest overlap.
+
+    The result is 0 if either fit is missing, stopped early, or has fewer pairs there than it was asked for.
+    """
     if not one or not other or one.stopped_early or other.stopped_early:
         return 0.0
-    first, second = one.levels[-1], other.levels[-1]
+    first = one.levels[-1]
+    second = other.levels[-1]
     if min(first.rank, second.rank) < one.ranks[-1]:
         return 0.0
-    return min(assign(first.rows(c), second.rows(c))[1].min(initial=1) for c in range(2))
+    lowest_by_class = []
+    for label in range(2):
+        _, matched_overlaps = match_one_to_one(first.row_factors(label), second.row_factors(label))
+        lowest_by_class.append(matched_overlaps.min(initial=1))
+    return min(lowest_by_class)
 
 
-def _fit(
+def _fit_subsets(
     sums: ClassSums,
     subsets: np.ndarray,
     options: Options,
     ranks: tuple[int, ...],
-    guide: Factorization | None,
-    finish: Stopping,
+    warm_start: Factorization | None,
+    stopping: StoppingRule,
 ) -> list[Factorization]:
-    """Fit each subset of the buckets by the options' method, as many at once as the budget allows."""
+    """Factorize each subset of the students by `options.method`, as many at once as memory allows.
+
+    `subsets` holds masks of the buckets: (subsets, buckets). `ranks` are iDisc's. Every other method is
+    iDisc's solver with other ranks and penalties, and is asked for as many patterns in all.
+    """
     penalties = Penalties(options.alpha, options.beta, options.gamma, options.delta)
     match options.method:
         case "idisc":
             level_ranks = list(ranks)
         case "discriminant-ntf":
             level_ranks = [sum(ranks)]
-        case "ntf":  # Without the penalties the objective falls apart into one plain CP a class.
-            level_ranks, penalties = [sum(ranks)], Penalties(0, 0, 0, 0)
-        case "hierarchical-ntf":  # One class shares everything with itself, and α keeps its mass common.
-            level_ranks, penalties = [2 * rank for rank in ranks], Penalties(1, 0, 0, options.delta)
+        case "ntf":
+            level_ranks = [sum(ranks)]
+            # Without the penalties, the objective separates into one plain CP for each class.
+            penalties = NO_PENALTIES
+        case "hierarchical-ntf":
             sums = sums.pooled()
+            level_ranks = [2 * rank for rank in ranks]
+            # A single class shares everything with itself, and α keeps all of its mass common.
+            penalties = Penalties(alpha=1, beta=0, gamma=0, delta=options.delta)
         case _:
             raise IDiscError(f"`{options.method}` is not a method that can be fitted and saved; use `idisc`.")
 
-    batch, _ = batch_sizes(sums.sums.shape[2:], max(level_ranks), 1 if guide else options.restarts)
+    start_count = 1 if warm_start else options.restarts
+    subsets_at_once, _ = batch_sizes(sums.sums.shape[2:], max(level_ranks), start_count)
     fits = []
-    for first in range(0, len(subsets), batch):
-        tensors = np.stack([collective(sums, options, buckets) for buckets in subsets[first : first + batch]])
-        fits += fit_levels(tensors, level_ranks, penalties, options.restarts, options.seed, guide, finish)
+    for first in range(0, len(subsets), subsets_at_once):
+        batch = subsets[first : first + subsets_at_once]
+        tensors = np.stack([collective_tensors(sums, options, buckets) for buckets in batch])
+        fits += fit_levels(
+            tensors, level_ranks, penalties, options.restarts, options.seed, warm_start, stopping
+        )
     if options.method == "ntf":
-        fits = [replace(fit, levels=list(map(_unshared, fit.levels))) for fit in fits]
+        fits = [replace(fit, levels=[_without_common_mass(level) for level in fit.levels]) for fit in fits]
     return [replace(fit, ranks=ranks) for fit in fits]
 
 
-def _unshared(level: Level) -> Level:
-    """The level with all mass its classes' own: separate fits have no common mass."""
-    return replace(level, common=[np.zeros_like(weights) for weights in level.weights], own=level.weights)
+def _without_common_mass(level: Level) -> Level:
+    """Return the level with each weight counted as own mass. Classes that were fitted apart share none."""
+    zeros = [np.zeros_like(weights) for weights in level.weights]
+    return replace(level, common=zeros, own=level.weights)

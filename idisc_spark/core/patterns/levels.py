@@ -1,21 +1,19 @@
 """Factorize a pair of tensors level by level, each level on what those above it left."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, replace
-from numbers import Integral, Real
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from idisc_spark.core.penalties import Penalties
-from idisc_spark.errors import IDiscError
 
-from .factorization import Diagnostics, Factorization, Level
-from .multilinear import filled_slices, overlaps, reconstruct
-from .refinement import NEGLIGIBLE, merge_doubles, solve_first_level
-from .solver import FINISH, Solution, Stopping, random_starts, solve
-
-__all__ = ["Diagnostics", "Factorization", "Level", "factorize", "fit_levels"]
+from .arguments import check_settings, checked_pair
+from .conversion import level_from_solution, pack_factors
+from .factorization import Factorization, Level
+from .multilinear import nonzero_slices, reconstruct
+from .refinement import NEGLIGIBLE, solve_first_level
+from .solver import CONVERGENCE_RULE, StoppingRule, random_starts, solve
 
 
 def factorize(
@@ -32,49 +30,15 @@ def factorize(
 ) -> Factorization:
     """Find the common and the distinctive patterns of two non-negative tensors of one shape.
 
-    `ranks` gives the patterns a class at each level. `alpha` weighs the fit of the own masses to what
-    the tensors do not share, and `beta` that of the common masses to what they do. `gamma` lines up
-    common patterns, and `delta` ties each level to the one above. The tensors are taken as given, and
-    the weights come back in their units.
+    `ranks` gives how many patterns each class has at each level. The solver tries `restarts` random starts,
+    drawn from `seed`. `alpha` weighs the fit of the own masses to what the tensors do not share, and `beta`
+    that of the common masses to what they do. `gamma` lines up common patterns, and `delta` ties each level
+    to the one above. The tensors are taken as given, and the weights come back in their units.
     """
-    pair = _checked_pair(x0, x1)
+    pair = checked_pair(x0, x1)
     penalties = Penalties(alpha, beta, gamma, delta)
-    if np.ndim(ranks) != 1 or len(ranks) == 0 or not all(_is_count(rank, 1) for rank in ranks):
-        raise IDiscError(f"`ranks` is {ranks!r}; give a whole number from 1 up for each level, as in [4, 2].")
-    for name, count, least in ("restarts", restarts, 1), ("seed", seed, 0):
-        if not _is_count(count, least):
-            raise IDiscError(f"`{name}` is {count!r}; give a whole number from {least} up.")
-    for name, penalty in zip(("alpha", "beta", "gamma", "delta"), astuple(penalties), strict=True):
-        if not (isinstance(penalty, Real) and 0 <= float(penalty) < np.inf):
-            raise IDiscError(f"`{name}` is {penalty!r}; give a finite number from 0 up.")
+    check_settings(ranks, restarts, seed, penalties)
     return fit_levels(pair[None], ranks, penalties, restarts, seed)[0]
-
-
-def _is_count(value: object, least: int) -> bool:
-    return isinstance(value, Integral) and int(value) >= least
-
-
-def _checked_pair(x0: ArrayLike, x1: ArrayLike) -> np.ndarray:
-    tensors = []
-    for name, given in ("x0", x0), ("x1", x1):
-        try:
-            tensor = np.asarray(given).astype(float, casting="same_kind", copy=False)
-        except (TypeError, ValueError):
-            raise IDiscError(f"`{name}` is not an array of real numbers; pass a dense numpy array.") from None
-        if tensor.ndim < 2:
-            raise IDiscError(f"`{name}` has shape {tensor.shape}; give a tensor of two modes or more.")
-        if not np.isfinite(tensor).all():
-            raise IDiscError(f"`{name}` holds NaN or infinity; put 0 in cells that have no events.")
-        if (tensor < 0).any():
-            raise IDiscError(f"`{name}` holds negative values; pass counts or other amounts, uncentred.")
-        tensors.append(tensor)
-    if tensors[0].shape != tensors[1].shape:
-        raise IDiscError(
-            f"`x0` has shape {tensors[0].shape} and `x1` has {tensors[1].shape}; give both the same modes."
-        )
-    if not any(tensor.any() for tensor in tensors):
-        raise IDiscError("Both tensors are empty, so there is no pattern to find; check how they were built.")
-    return np.stack(tensors)
 
 
 def fit_levels(
@@ -83,108 +47,93 @@ def fit_levels(
     penalties: Penalties,
     restarts: int,
     seed: int,
-    guide: Factorization | None = None,
-    finish: Stopping = FINISH,
+    warm_start: Factorization | None = None,
+    stopping: StoppingRule = CONVERGENCE_RULE,
 ) -> list[Factorization]:
-    """Factorize a batch of problems, (problems, classes, *shape), none of them all zeros.
+    """Factorize a batch of separate problems, and return one factorization for each.
 
-    With a `guide`, each starts from the guide's patterns, and has no more than those.
+    `tensors` is (problems, classes, *shape), and no problem may be all zeros. Each level is fitted to the
+    positive part of what the levels above it left, and a problem ends early when nothing is left.
+    With `warm_start`, every problem starts from that fit's patterns, and gets no more levels or patterns
+    than it has.
     """
-    problems, classes = tensors.shape[:2]
-    cell_axes = tuple(range(1, tensors.ndim))
-    used = filled_slices(tensors)[2:]
-    residuals = np.ascontiguousarray(tensors[np.ix_(np.arange(problems), np.arange(classes), *used)])
+    problem_count, class_count = tensors.shape[:2]
+    axes_within_problem = tuple(range(1, tensors.ndim))
+    # The solver is spared the slices that are empty in every problem and class.
+    kept_slices = nonzero_slices(tensors)[2:]
+    kept_cells = np.ix_(np.arange(problem_count), np.arange(class_count), *kept_slices)
+    residuals = np.ascontiguousarray(tensors[kept_cells])
     # Dividing by the peak first keeps squares from overflowing, whatever the units.
-    peaks = residuals.max(axis=cell_axes, keepdims=True)
+    peaks = residuals.max(axis=axes_within_problem, keepdims=True)
     residuals /= peaks
-    sizes = _sizes(residuals)
+    input_norms = _rms_norms(residuals)
 
-    levels: list[list[Level]] = [[] for _ in range(problems)]
-    for depth, rank in enumerate(ranks[: len(guide.levels)] if guide else ranks):
-        positive = np.maximum(residuals, 0)
-        scales = _sizes(positive)
-        active = [p for p in range(problems) if len(levels[p]) == depth and scales[p] > NEGLIGIBLE * sizes[p]]
-        if not active:
+    levels_by_problem: list[list[Level]] = [[] for _ in range(problem_count)]
+    fitted_ranks = ranks[: len(warm_start.levels)] if warm_start else ranks
+    for depth, rank in enumerate(fitted_ranks):
+        unexplained = np.maximum(residuals, 0)
+        unexplained_norms = _rms_norms(unexplained)
+        unfinished = [
+            problem
+            for problem, levels in enumerate(levels_by_problem)
+            if len(levels) == depth and unexplained_norms[problem] > NEGLIGIBLE * input_norms[problem]
+        ]
+        if not unfinished:
             break
-        positive = positive[active]
-        positive /= np.expand_dims(scales[active], cell_axes)
-        if guide:
-            starts = _packed([guide.levels[depth]], used)[:, None]
+        unexplained = unexplained[unfinished]
+        unexplained /= np.expand_dims(unexplained_norms[unfinished], axes_within_problem)
+
+        if warm_start:
+            starts = pack_factors([warm_start.levels[depth]], kept_slices)[:, None]
         else:
-            starts = random_starts(positive, rank, restarts, np.random.default_rng([seed, depth]))
-        if depth:
-            previous = _packed([levels[p][-1] for p in active], used)
-            solutions = solve(positive, previous, starts, penalties, finish)
+            starts = random_starts(unexplained, rank, restarts, np.random.default_rng([seed, depth]))
+        if depth == 0:
+            solutions = solve_first_level(unexplained, starts, penalties, stopping)
         else:
-            solutions = solve_first_level(positive, starts, penalties, finish)
-        for p, solution in zip(active, solutions, strict=True):
-            level = _level(solution, used, scales[p] * peaks[p].item(), levels[p][-1] if depth else None)
-            if depth and not level.rank:
+            levels_above = [levels_by_problem[problem][-1] for problem in unfinished]
+            factors_above = pack_factors(levels_above, kept_slices)
+            solutions = solve(unexplained, factors_above, starts, penalties, stopping)
+
+        for problem, solution in zip(unfinished, solutions, strict=True):
+            levels = levels_by_problem[problem]
+            peak = peaks[problem].item()
+            level_above = levels[-1] if levels else None
+            level = level_from_solution(solution, kept_slices, unexplained_norms[problem] * peak, level_above)
+            if depth > 0 and level.rank == 0:
                 continue
-            for c, weights in enumerate(level.weights):
-                rows = [factor[:, keep] for factor, keep in zip(level.rows(c), used, strict=True)]
-                residuals[p, c] -= reconstruct(weights / peaks[p].item(), rows)
-            error = float(_sizes(residuals[p : p + 1])[0] / sizes[p])
-            levels[p].append(replace(level, diagnostics=replace(level.diagnostics, error=error)))
-    return [Factorization(found, tuple(map(int, ranks)), _why_fewer(found, ranks)) for found in levels]
+            _subtract_level(residuals[problem], level, kept_slices, peak)
+            residual_norm = _rms_norms(residuals[problem : problem + 1])[0]
+            diagnostics = replace(level.diagnostics, error=float(residual_norm / input_norms[problem]))
+            levels.append(replace(level, diagnostics=diagnostics))
+
+    return [
+        Factorization(levels, tuple(map(int, ranks)), _early_stop_message(levels, ranks))
+        for levels in levels_by_problem
+    ]
 
 
-def _sizes(tensors: np.ndarray) -> np.ndarray:
-    """Each problem's root mean squared norm over its classes."""
-    flat = tensors.reshape(len(tensors), -1)
-    return np.sqrt(np.einsum("pi,pi->p", flat, flat) / tensors.shape[1])
+def _subtract_level(residual: np.ndarray, level: Level, kept_slices: list[np.ndarray], peak: float) -> None:
+    """Subtract each class's weighted patterns from its residual, in place.
+
+    `residual` is (classes, *shape). It has only the slices that `kept_slices` masks in each mode, and was
+    divided by `peak`, so the level is cut and divided likewise.
+    """
+    for label, weights in enumerate(level.weights):
+        factors = [
+            factor[:, is_kept] for factor, is_kept in zip(level.row_factors(label), kept_slices, strict=True)
+        ]
+        residual[label] -= reconstruct(weights / peak, factors)
 
 
-def _why_fewer(levels: list[Level], ranks: Sequence[int]) -> str | None:
+def _rms_norms(tensors: np.ndarray) -> np.ndarray:
+    """Return the root mean square of the classes' norms: (problems,) from (problems, classes, *shape)."""
+    problem_count, class_count = tensors.shape[:2]
+    flat = tensors.reshape(problem_count, -1)
+    return np.sqrt(np.einsum("pi,pi->p", flat, flat) / class_count)
+
+
+def _early_stop_message(levels: list[Level], ranks: Sequence[int]) -> str | None:
+    """Return a sentence on why there are fewer levels than ranks, or None if there are not."""
     if len(levels) == len(ranks):
         return None
     return f"Stopped after {len(levels)} of {len(ranks)} levels: nothing was left to explain."
-
-
-def _packed(levels: list[Level], used: list[np.ndarray]) -> np.ndarray:
-    """A level of each problem in the solver's form. A class that lacks a pattern borrows its twin."""
-    rank = max(level.rank for level in levels)
-    keep = np.concatenate(used)
-    packed = np.zeros((len(levels), len(levels[0].pairs), rank, keep.sum()))
-    for slots, level in zip(packed, levels, strict=True):
-        rows = [np.hstack(level.rows(c))[:, keep] for c in range(len(slots))]
-        for c, pairs in enumerate(level.pairs):
-            slots[:, pairs] = rows[c]
-        slots[0, level.pairs[0]] = rows[0]
-    return packed
-
-
-def _level(solution: Solution, used: list[np.ndarray], unit: float, above: Level | None) -> Level:
-    """A solution as it is reported: merged, pruned, ordered, and back in the input's cells and units."""
-    classes = range(len(solution.masses) - 1)
-    rows = [[mode[c].copy() for mode in solution.factors] for c in classes]
-    masses = np.array([solution.masses[[0, 1 + c]] for c in classes])
-    for c in classes:
-        merge_doubles(rows[c], masses[c])
-    weights = masses.sum(axis=1)
-    alive = weights > NEGLIGIBLE
-    order = np.argsort(-weights.sum(axis=0).round(7), kind="stable")
-    order = order[alive.any(axis=0)[order]]
-    kept = [order[alive[c, order]] for c in classes]
-
-    factors = [[np.zeros((len(keep), len(kept[c]))) for keep in used] for c in classes]
-    for c in classes:
-        for factor, found, keep in zip(factors[c], rows[c], used, strict=True):
-            factor[keep] = found[kept[c]].T
-    level = Level(
-        factors,
-        common=[unit * masses[c, 0, kept[c]] for c in classes],
-        own=[unit * masses[c, 1, kept[c]] for c in classes],
-        pairs=[np.flatnonzero(alive[c, order]) for c in classes],
-        parents=None,
-        hierarchy=None,
-        diagnostics=Diagnostics(solution.objective, 1.0, solution.stop_reason),
-    )
-    if above is None:
-        return level
-    likeness = [overlaps(level.rows(c), above.rows(c)).round(9) for c in classes]
-    return replace(
-        level,
-        parents=[each.argmax(axis=1) if each.shape[1] else np.full(len(each), -1) for each in likeness],
-        hierarchy=solution.hierarchy[order, : above.rank],
-    )

@@ -1,4 +1,9 @@
-"""Products of tensors with patterns. Here a factor holds one pattern a row: (..., patterns, mode size)."""
+"""Products of tensors with patterns, and of patterns with each other.
+
+A pattern is the outer product of one vector for each mode. Every function here takes a set of patterns as
+row factors: one array for each mode, (patterns, mode size), with one pattern a row. That is the transpose of
+TensorLy's layout. Where a shape starts with "...", any batch axes may come first.
+"""
 
 from collections.abc import Sequence
 from math import prod
@@ -6,90 +11,136 @@ from math import prod
 import numpy as np
 from scipy.sparse import csr_array
 
-_BLOCK_CELLS = 8_000_000
+# The most values that `project_sparse` writes out as dense patterns at once: 64 MB.
+_MAX_DENSE_VALUES = 8_000_000
 
 
 def balanced_split(shape: Sequence[int]) -> int:
-    """How many leading modes give the rows of the squarest unfolding."""
-    return min(range(1, len(shape)), key=lambda split: prod(shape[:split]) + prod(shape[split:]))
+    """Return how many leading modes to unfold into rows, so that the matrix is as square as can be."""
+
+    def rows_plus_columns(split: int) -> int:
+        return prod(shape[:split]) + prod(shape[split:])
+
+    return min(range(1, len(shape)), key=rows_plus_columns)
 
 
 def khatri_rao(factors: Sequence[np.ndarray]) -> np.ndarray:
-    """Each pattern's outer product over the modes, flat in C order: (..., patterns, cells)."""
+    """Return each pattern's outer product over the modes, flattened in C order: (..., patterns, cells).
+
+    `factors` has one array for each mode, (..., patterns, mode size).
+    """
     product = factors[-1]
     for factor in reversed(factors[:-1]):
-        cells = factor.shape[-1] * product.shape[-1]
-        product = (factor[..., :, None] * product[..., None, :]).reshape(*factor.shape[:-1], cells)
+        cell_count = factor.shape[-1] * product.shape[-1]
+        outer = factor[..., :, None] * product[..., None, :]
+        product = outer.reshape(*factor.shape[:-1], cell_count)
     return product
 
 
 def contract_others(partial: np.ndarray, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
-    """Contract each pattern's own flat tensor, (..., patterns, cells), along every mode but one."""
-    batch = partial.shape[:-1]
+    """Contract a tensor with a pattern's vectors along every mode except `mode`, for each pattern.
+
+    `partial` is (..., patterns, cells): one flattened tensor for each pattern. `factors` has one array for
+    each mode, (..., patterns, mode size). Returns (..., patterns, size of `mode`).
+    """
+    batch_shape = partial.shape[:-1]
     if mode > 0:
-        before = khatri_rao(factors[:mode])
-        partial = before[..., None, :] @ partial.reshape(*batch, before.shape[-1], -1)
+        earlier_modes = khatri_rao(factors[:mode])
+        partial = earlier_modes[..., None, :] @ partial.reshape(*batch_shape, earlier_modes.shape[-1], -1)
     if mode < len(factors) - 1:
-        after = khatri_rao(factors[mode + 1 :])
-        partial = partial.reshape(*batch, -1, after.shape[-1]) @ after[..., None]
-    return partial.reshape(*batch, -1)
+        later_modes = khatri_rao(factors[mode + 1 :])
+        partial = partial.reshape(*batch_shape, -1, later_modes.shape[-1]) @ later_modes[..., None]
+    return partial.reshape(*batch_shape, -1)
 
 
-def _sides(factors: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _unfolded_factors(factors: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the two factors of the squarest unfolding: (patterns, its rows) and (patterns, its columns).
+
+    Together they are far smaller than the patterns written out over all cells.
+    """
     split = balanced_split([factor.shape[-1] for factor in factors])
     return khatri_rao(factors[:split]), khatri_rao(factors[split:])
 
 
 def reconstruct(weights: np.ndarray, factors: Sequence[np.ndarray]) -> np.ndarray:
-    """The dense weighted sum of the patterns."""
-    left, right = _sides(factors)
-    return ((left.T * weights) @ right).reshape([factor.shape[-1] for factor in factors])
+    """Return the weighted sum of the patterns, as a dense tensor.
+
+    `weights` is (patterns,), and `factors` has one array for each mode, (patterns, mode size).
+    """
+    shape = [factor.shape[-1] for factor in factors]
+    left, right = _unfolded_factors(factors)
+    unfolded = (left.T * weights) @ right
+    return unfolded.reshape(shape)
 
 
 def project(tensors: np.ndarray, factors: Sequence[np.ndarray]) -> np.ndarray:
-    """The inner product of each tensor, (..., *shape), with each pattern: (..., patterns)."""
-    left, right = _sides(factors)
-    unfolded = tensors.reshape(*tensors.shape[: -len(factors)], left.shape[1], right.shape[1])
-    if left.shape[1] < right.shape[1]:  # The longer side goes first, to keep the partial product small.
-        left, right, unfolded = right, left, unfolded.swapaxes(-1, -2)
+    """Return the inner product of each dense tensor with each pattern: (..., patterns).
+
+    `tensors` is (..., *shape), and `factors` has one array for each mode, (patterns, mode size).
+    """
+    left, right = _unfolded_factors(factors)
+    batch_shape = tensors.shape[: -len(factors)]
+    unfolded = tensors.reshape(*batch_shape, left.shape[1], right.shape[1])
+    if left.shape[1] < right.shape[1]:  # Contract the longer side first, to keep the partial product small.
+        left, right = right, left
+        unfolded = unfolded.swapaxes(-1, -2)
     return np.einsum("...ri,ri->...r", left @ unfolded, right)
 
 
 def project_sparse(tensors: csr_array, factors: Sequence[np.ndarray]) -> np.ndarray:
-    """The same for students × cells, with only as many patterns written out at once as memory allows."""
-    step = max(1, _BLOCK_CELLS // tensors.shape[1])
-    blocks = (
-        [factor[first : first + step] for factor in factors] for first in range(0, len(factors[0]), step)
-    )
-    return np.hstack([tensors @ khatri_rao(block).T for block in blocks])
+    """Return the inner product of each student's sparse tensor with each pattern: (students, patterns).
+
+    `tensors` is (students, cells), and `factors` has one array for each mode, (patterns, mode size).
+    The patterns are written out over the cells a few at a time, to bound the memory.
+    """
+    pattern_count = len(factors[0])
+    batch_size = max(1, _MAX_DENSE_VALUES // tensors.shape[1])
+    projections = []
+    for first in range(0, pattern_count, batch_size):
+        batch_factors = [factor[first : first + batch_size] for factor in factors]
+        projections.append(tensors @ khatri_rao(batch_factors).T)
+    return np.hstack(projections)
 
 
-def filled_slices(tensor: np.ndarray) -> list[np.ndarray]:
-    """For each mode, a mask of the slices that are not all zeros."""
-    modes = set(range(tensor.ndim))
-    return [np.any(tensor, axis=tuple(modes - {mode})) for mode in sorted(modes)]
+def nonzero_slices(tensor: np.ndarray) -> list[np.ndarray]:
+    """Return a mask for each mode, (mode size,), which is true where the tensor's slice is not all zeros."""
+    masks = []
+    for mode in range(tensor.ndim):
+        other_modes = tuple(other for other in range(tensor.ndim) if other != mode)
+        masks.append(np.any(tensor, axis=other_modes))
+    return masks
 
 
 def unit_rows(factor: np.ndarray) -> np.ndarray:
+    """Return `factor` with each row scaled to a Euclidean norm of 1. A row of zeros stays as it is."""
     norms = np.linalg.norm(factor, axis=-1, keepdims=True)
     return factor / np.where(norms > 0, norms, 1)
 
 
 def overlaps(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> np.ndarray:
-    """The inner product of each pattern of one set with each of another."""
-    return np.prod([one @ other.T for one, other in zip(first, second, strict=True)], axis=0)
+    """Return the inner product of each pattern of `first` with each of `second`, as a matrix.
+
+    Both have one array for each mode, (patterns, mode size). With unit rows, an overlap is a cosine.
+    """
+    by_mode = [one @ other.T for one, other in zip(first, second, strict=True)]
+    return np.prod(by_mode, axis=0)
 
 
-def assign(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def match_one_to_one(
+    first: Sequence[np.ndarray], second: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
     """Match two sets of patterns one to one, for the greatest total overlap.
 
-    Returns, for each of the first, its partner and their overlap: -1 and 0 where none is left.
+    Both have one array for each mode, (patterns, mode size), with unit rows. Returns, for each pattern of
+    `first`, the index of its match in `second` and their overlap. These are -1 and 0 if `second` runs out.
     """
     from scipy.optimize import linear_sum_assignment  # Slow to import, and scoring never needs it.
 
     overlap = overlaps(first, second)
-    # Rounded so that noise cannot choose among patterns that overlap nothing.
+    # Rounded so that floating-point noise cannot choose among patterns that overlap nothing.
     rows, columns = linear_sum_assignment(overlap.round(6), maximize=True)
-    partners, scores = np.full(len(overlap), -1), np.zeros(len(overlap))
-    partners[rows], scores[rows] = columns, np.minimum(overlap[rows, columns], 1)
-    return partners, scores
+    matches = np.full(len(overlap), -1)
+    matches[rows] = columns
+    matched_overlaps = np.zeros(len(overlap))
+    matched_overlaps[rows] = np.minimum(overlap[rows, columns], 1)
+    return matches, matched_overlaps

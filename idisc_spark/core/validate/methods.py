@@ -8,13 +8,13 @@ import numpy as np
 from idisc_spark.core.patterns.discovery import (
     ClassSums,
     Options,
-    collective,
+    collective_tensors,
     discover,
     fit_halves,
     require_events,
     resolve_ranks,
 )
-from idisc_spark.core.patterns.multilinear import assign, filled_slices, khatri_rao, unit_rows
+from idisc_spark.core.patterns.multilinear import khatri_rao, match_one_to_one, nonzero_slices, unit_rows
 
 METHODS = ("nmf", "nmf-unfolded", "ntf", "discriminant-ntf", "hierarchical-ntf", "idisc")
 _MATRIX_METHODS = METHODS[:2]
@@ -37,9 +37,9 @@ def fit_basis(
         )
     else:
         fit = discover(sums, replace(options, method=method))
-        by_class = [level.rows(c) for level in fit.levels for c in range(fit.classes)]
+        by_class = [level.row_factors(c) for level in fit.levels for c in range(fit.classes)]
         patterns = khatri_rao([np.vstack(mode) for mode in zip(*by_class, strict=True)])
-    return patterns.T, _error(patterns, collective(sums, options).reshape(2, -1))
+    return patterns.T, _error(patterns, collective_tensors(sums, options).reshape(2, -1))
 
 
 def stability(method: str, sums: ClassSums, options: Options, time_axis: int | None) -> float:
@@ -52,10 +52,12 @@ def stability(method: str, sums: ClassSums, options: Options, time_axis: int | N
         ]
     else:
         fits = fit_halves(sums, replace(options, method=method), ranks)
-        halves = [[fit.rows(c) for c in range(fit.classes)] if fit else [] for fit in fits]
+        halves = [[fit.row_factors(c) for c in range(fit.classes)] if fit else [] for fit in fits]
     scores = []
     for one, other in zip(halves[::2], halves[1::2], strict=True):
-        matched = sum(assign(first, second)[1].sum() for first, second in zip(one, other, strict=False))
+        matched = sum(
+            match_one_to_one(first, second)[1].sum() for first, second in zip(one, other, strict=False)
+        )
         scores.append(matched / max(1, *(sum(len(rows[0]) for rows in half) for half in (one, other))))
     return float(np.mean(scores))
 
@@ -75,7 +77,7 @@ def _nmf(tensor: np.ndarray, modes: tuple[list[int], list[int]], rank: int, seed
 
     sizes = [prod(tensor.shape[mode] for mode in side) for side in modes]
     matrix = np.einsum(tensor, range(tensor.ndim), modes[0] + modes[1]).reshape(sizes)
-    used = filled_slices(matrix)
+    used = nonzero_slices(matrix)
     rank = min(rank, *(int(keep.sum()) for keep in used))
     factors = [np.zeros((rank, size)) for size in sizes]
     if rank:

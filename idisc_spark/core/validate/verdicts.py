@@ -7,7 +7,7 @@ import numpy as np
 
 from idisc_spark.core.patterns.discovery import RECURRING_OVERLAP, ClassSums, Options, fit_halves
 from idisc_spark.core.patterns.factorization import Factorization
-from idisc_spark.core.patterns.multilinear import assign, overlaps, project
+from idisc_spark.core.patterns.multilinear import match_one_to_one, overlaps, project
 
 Verdict = Literal["distinctive", "common", "counterpart", "unsupported"]
 
@@ -36,17 +36,17 @@ class Evidence:
 
 def judge(sums: ClassSums, factorization: Factorization, options: Options) -> list[Evidence]:
     """The evidence for each pattern, ordered by level, then class, then pattern."""
-    refits = fit_halves(sums, options, factorization.ranks, guide=factorization)
+    refits = fit_halves(sums, options, factorization.ranks, warm_start=factorization)
     fresh_fits = fit_halves(sums, options, factorization.ranks)
     totals = sums.sums.reshape(len(sums.sums), 2, -1).sum(axis=2)
     classes = range(factorization.classes)
     pooled = factorization.classes == 1
     # A pooled pattern may favour either class, so it makes two claims.
-    claims = sum(len(factorization.rows(c)[0]) for c in classes) * (2 if pooled else 1)
+    claims = sum(len(factorization.row_factors(c)[0]) for c in classes) * (2 if pooled else 1)
 
     by_class = []
     for c in classes:
-        rows = factorization.rows(c)
+        rows = factorization.row_factors(c)
         amounts = project(sums.sums, [factor / factor.max(axis=1, keepdims=True) for factor in rows])
         shares = _ratio(amounts.sum(axis=0), totals.sum(axis=0))
         activity = _ratio(amounts.sum(axis=0), sums.weights.sum(axis=0))
@@ -84,8 +84,8 @@ def _partners(rows: list[np.ndarray], fit: Factorization | None, c: int) -> list
     """The fit's match for each of the patterns in `rows`, from any level; zeros where it has none."""
     if fit is None:
         return [np.zeros_like(factor) for factor in rows]
-    found = fit.rows(c)
-    partners, _ = assign(rows, found)
+    found = fit.row_factors(c)
+    partners, _ = match_one_to_one(rows, found)
     return [np.vstack([factor, np.zeros(factor.shape[1])])[partners] for factor in found]
 
 

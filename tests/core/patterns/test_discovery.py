@@ -52,7 +52,7 @@ def test_rounding_in_the_sums_does_not_move_the_patterns(sums, method, seed):
     options = Options(method, seed=seed)
     one, other = discover(sums, options), discover(ClassSums(sums.sums * jitter, sums.weights), options)
     for c in range(one.classes):
-        np.testing.assert_allclose(np.hstack(one.rows(c)), np.hstack(other.rows(c)), atol=1e-7)
+        np.testing.assert_allclose(np.hstack(one.row_factors(c)), np.hstack(other.row_factors(c)), atol=1e-7)
 
 
 @pytest.mark.parametrize(("common", "distinctive"), [(1, 1), (2, 1), (3, 2)])

@@ -37,13 +37,13 @@ def test_a_plain_sweep_returns_the_formula_and_never_raises_it(shape, rank, prev
     pair = rng.exponential(size=(2, *shape))
     previous = rng.random((1, 2, previous_rank, sum(shape)))
     objective = Objective(pair[None], previous, weights)
-    point, value = objective.start(rng.random((1, 1, 2, rank, sum(shape))))
+    point, value = objective.initialize(rng.random((1, 1, 2, rank, sum(shape))))
 
     def by_class(packed):
-        return [[mode.T for mode in objective.modes(rows)] for rows in packed]
+        return [[mode.T for mode in objective.split_by_mode(rows)] for rows in packed]
 
     for _ in range(8):
-        before, value = value, objective.sweep(point, cautious=np.ones((1, 1), bool))
+        before, value = value, objective.sweep(point, damped=np.ones((1, 1), bool))
         factors, masses, hierarchy = (part[0, 0] for part in point)
         above = by_class(previous[0]) if previous_rank else None
         expected = dense_objective(pair, by_class(factors), masses[0], masses[1:], weights, above, hierarchy)
@@ -75,11 +75,13 @@ def test_restarts_that_do_not_fit_in_memory_together_give_the_same_result(monkey
     monkeypatch.setattr(solver, "SOLVER_BYTES", 1)
     one_by_one = factorize(*pair)
     for c in 0, 1:
-        np.testing.assert_allclose(np.hstack(one_by_one.rows(c)), np.hstack(together.rows(c)), atol=1e-8)
+        np.testing.assert_allclose(
+            np.hstack(one_by_one.row_factors(c)), np.hstack(together.row_factors(c)), atol=1e-8
+        )
 
 
 def test_running_out_of_sweeps_is_reported():
     pair = np.random.default_rng(0).random((1, 2, 9, 8, 7))
     starts = solver.random_starts(pair, 5, 1, np.random.default_rng(0))
-    (solution,) = solver.solve(pair, np.empty((1, 2, 0, 24)), starts, Penalties(), solver.Stopping(0, 2))
+    (solution,) = solver.solve(pair, np.empty((1, 2, 0, 24)), starts, Penalties(), solver.StoppingRule(0, 2))
     assert "limit of sweeps" in solution.stop_reason
