@@ -1,4 +1,8 @@
-"""Whether a pattern holds in each cohort: its lift there, with the pattern taken as given."""
+"""Whether a pattern holds in each cohort: its lift there, with the pattern taken as given.
+
+A group is one class of one cohort, numbered 2 × cohort + label. So in an array by group, `[::2]` is the
+negative class of each cohort, and `[1::2]` the positive.
+"""
 
 from dataclasses import dataclass
 
@@ -8,20 +12,25 @@ from scipy.sparse import csr_array
 from idisc_spark.core.budget import FEWEST_PEOPLE
 
 from .roster import Roster
-from .verdicts import MAX_LIFT
+from .verdicts import INTERVAL_QUANTILE, MAX_LIFT, TINY
 
-MOST_COHORTS = 500
-"""How many cohorts a model lists. The tallies count all of them."""
+MAX_LISTED_COHORTS = 500
+"""How many cohorts a model lists. Each pattern's `Agreement` counts all of them."""
 
 
 @dataclass(frozen=True)
 class CohortLifts:
+    """Every pattern's lift within one cohort."""
+
     name: str
     students: int
     lifts: list[tuple[float, float, float] | None]
     """For each pattern, its lift and the ends of a 95% interval. None where neither class has any of it."""
     counted: list[bool]
-    """Whether it has what the pattern's description names. If not, its lift is only that of the fringes."""
+    """For each pattern, whether enough students have events in the cells that its description names.
+
+    If not, the lift rests only on the pattern's minor cells, and the cohort is left out of its `Agreement`.
+    """
 
 
 @dataclass(frozen=True)
@@ -32,70 +41,111 @@ class Agreement:
     above: int
     """The lift is over 1."""
     clearly_above: int
+    """The whole interval is over 1."""
     clearly_below: int
-    """The whole interval is on that side of 1."""
+    """The whole interval is under 1."""
 
 
 def lifts_by_cohort(
     amounts: np.ndarray, totals: np.ndarray, named: np.ndarray, roster: Roster, favours: np.ndarray
 ) -> tuple[list[CohortLifts], list[Agreement]]:
-    """The largest cohorts' lifts, and each pattern's tally. Each class needs enough active people.
+    """Return the patterns' lifts in each of the largest cohorts, and each pattern's agreement over all.
 
-    `amounts` (students × patterns) and `totals` are each student's weighted activity in the patterns
-    and in all, and `named` their events in what each description names. `favours` is each pattern's class.
+    `amounts`, (students, patterns), is each student's weighted activity in each pattern, and `totals`,
+    (students,), their weighted activity in all. `named`, (students, patterns), is their events in the cells
+    that each pattern's description names. `favours`, (patterns,), is the class whose share is the numerator
+    of the lift. A cohort is left out unless each of its classes has `FEWEST_PEOPLE` active people.
     """
-    groups, count = 2 * roster.cohorts + roster.labels, len(roster.cohort_names)
-    active = totals > 0
-    people = np.bincount(
-        np.unique((groups * len(roster) + roster.people)[active]) // len(roster), minlength=2 * count
-    )
-    shown = np.flatnonzero((people.reshape(-1, 2) >= FEWEST_PEOPLE).all(axis=1))
+    cohort_count = len(roster.cohort_names)
+    groups = 2 * roster.cohorts + roster.labels
+    active_people = _count_people(groups, roster.people, totals > 0, 2 * cohort_count).reshape(-1, 2)
+    eligible = np.flatnonzero((active_people >= FEWEST_PEOPLE).all(axis=1))
 
-    logs, reach, defined = (part[shown] for part in _log_lifts(amounts, totals, groups, count))
-    limit = np.log(MAX_LIFT)
-    logs = (logs * (2 * favours - 1)).clip(-limit, limit)
-    lifts = np.exp(np.stack([logs, logs - reach, logs + reach], axis=-1).clip(-limit, limit))
-    doers = np.array([np.bincount(roster.cohorts, own > 0, count)[shown] for own in named.T]).T
-    counted = defined & (doers >= FEWEST_PEOPLE)
-    tallies = [
-        (counted & holds).sum(axis=0).tolist() for holds in (True, logs > 0, logs > reach, logs < -reach)
-    ]
-    sizes = np.bincount(roster.cohorts, minlength=count)[shown]
-    listed = [
-        CohortLifts(
-            roster.cohort_names[shown[row]],
-            int(sizes[row]),
-            [
-                tuple(own) if known else None
-                for own, known in zip(lifts[row].tolist(), defined[row], strict=True)
-            ],
-            counted[row].tolist(),
-        )
-        for row in np.sort(np.argsort(-sizes, kind="stable")[:MOST_COHORTS])
-    ]
-    return listed, list(map(Agreement, *tallies))
+    # From here on, arrays are (eligible cohorts, patterns).
+    log_lifts, half_widths, has_lift = _log_lifts(amounts, totals, groups, cohort_count)
+    half_widths = half_widths[eligible]
+    has_lift = has_lift[eligible]
+    log_limit = np.log(MAX_LIFT)
+    directions = 2 * favours - 1
+    log_lifts = (log_lifts[eligible] * directions).clip(-log_limit, log_limit)
+    log_intervals = np.stack([log_lifts, log_lifts - half_widths, log_lifts + half_widths], axis=-1)
+    intervals = np.exp(log_intervals.clip(-log_limit, log_limit))
+
+    students_in_named_cells = np.column_stack(
+        [np.bincount(roster.cohorts, events > 0, cohort_count)[eligible] for events in named.T]
+    )
+    counted = has_lift & (students_in_named_cells >= FEWEST_PEOPLE)
+
+    sizes = np.bincount(roster.cohorts, minlength=cohort_count)[eligible]
+    largest = np.argsort(-sizes, kind="stable")[:MAX_LISTED_COHORTS]
+    cohort_lifts = []
+    for row in np.sort(largest):
+        lifts = [
+            tuple(interval) if is_defined else None
+            for interval, is_defined in zip(intervals[row].tolist(), has_lift[row], strict=True)
+        ]
+        name = roster.cohort_names[eligible[row]]
+        cohort_lifts.append(CohortLifts(name, int(sizes[row]), lifts, counted[row].tolist()))
+    return cohort_lifts, _agreements(log_lifts, half_widths, counted)
+
+
+def _count_people(
+    groups: np.ndarray, people: np.ndarray, included: np.ndarray, group_count: int
+) -> np.ndarray:
+    """Count the distinct people among the `included` students of each group: (groups,).
+
+    The three arrays are (students,). People are numbered from 0, so each number is below the students' count.
+    """
+    student_count = len(people)
+    group_and_person = np.unique((groups * student_count + people)[included])
+    return np.bincount(group_and_person // student_count, minlength=group_count)
+
+
+def _agreements(log_lifts: np.ndarray, half_widths: np.ndarray, counted: np.ndarray) -> list[Agreement]:
+    """For each pattern, tally the `counted` cohorts by which side of 1 their lift and its interval lie on.
+
+    All three arrays are (cohorts, patterns). `half_widths` are those of the log lifts' intervals.
+    """
+    compared = counted.sum(axis=0).tolist()
+    above = (counted & (log_lifts > 0)).sum(axis=0).tolist()
+    clearly_above = (counted & (log_lifts > half_widths)).sum(axis=0).tolist()
+    clearly_below = (counted & (log_lifts < -half_widths)).sum(axis=0).tolist()
+    return [Agreement(*counts) for counts in zip(compared, above, clearly_above, clearly_below, strict=True)]
 
 
 def _log_lifts(
-    amounts: np.ndarray, totals: np.ndarray, groups: np.ndarray, count: int
+    amounts: np.ndarray, totals: np.ndarray, groups: np.ndarray, cohort_count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By cohort and pattern: the positive class's log lift, half its interval, and whether there is one.
+    """Return the positive class's log lift, half the width of its 95% interval, and whether it is defined.
 
-    A share is a ratio of two sums over students, so its variance comes from the delta method.
+    Each is (cohorts, patterns). `amounts`, (students, patterns), is each student's activity in each pattern,
+    `totals` their activity in all, and `groups` is 2 × cohort + label. A share is a ratio of two sums over
+    students, so its variance comes from the delta method.
     """
     from scipy.special import stdtrit
 
-    students = np.arange(len(groups))
-    members = csr_array((np.ones(len(groups)), (groups, students)), shape=(2 * count, len(groups)))
-    sums, doers = members @ amounts, members @ (amounts > 0).astype(float)
-    shares = sums / np.maximum(members @ totals, 1e-300)[:, None]
-    active = (members @ (totals > 0).astype(float))[:, None]
-    squares = members @ np.square(amounts - shares[groups] * totals[:, None])
-    variances = squares / np.maximum(np.square(sums), 1e-300) * active / np.maximum(active - 1, 1)
+    student_count = len(groups)
+    # (groups, students): a product with this sums over each group's students.
+    membership = csr_array(
+        (np.ones(student_count), (groups, np.arange(student_count))), shape=(2 * cohort_count, student_count)
+    )
+    amount_sums = membership @ amounts  # (groups, patterns)
+    shares = amount_sums / np.maximum(membership @ totals, TINY)[:, None]
+    log_shares = np.log(np.maximum(shares, TINY))
+    log_lifts = log_shares[1::2] - log_shares[::2]
+    is_defined = amount_sums[::2] + amount_sums[1::2] > 0
 
-    logs = np.log(np.maximum(shares, 1e-300))
+    active_students = (membership @ (totals > 0).astype(float))[:, None]
+    squared_residuals = membership @ np.square(amounts - shares[groups] * totals[:, None])
+    biased_variances = squared_residuals / np.maximum(np.square(amount_sums), TINY)
+    log_share_variances = biased_variances * active_students / np.maximum(active_students - 1, 1)
+    standard_errors = np.sqrt(log_share_variances[::2] + log_share_variances[1::2])
+
     # The class in which fewer students show the pattern sets the degrees of freedom.
-    freedom = np.minimum(doers[::2], doers[1::2]) - 1
-    distinct, rows = np.unique(np.maximum(freedom, 1), return_inverse=True)
-    reach = stdtrit(distinct, 0.975)[rows].reshape(freedom.shape) * np.sqrt(variances[::2] + variances[1::2])
-    return logs[1::2] - logs[::2], np.where(freedom > 0, reach, np.inf), sums[::2] + sums[1::2] > 0
+    students_with_pattern = membership @ (amounts > 0).astype(float)
+    degrees_of_freedom = np.minimum(students_with_pattern[::2], students_with_pattern[1::2]) - 1
+    # A quantile is slow to compute, so each distinct one is computed once.
+    distinct_degrees, degrees_index = np.unique(np.maximum(degrees_of_freedom, 1), return_inverse=True)
+    critical_t = stdtrit(distinct_degrees, INTERVAL_QUANTILE)[degrees_index].reshape(degrees_of_freedom.shape)
+    half_widths = np.where(degrees_of_freedom > 0, critical_t * standard_errors, np.inf)
+    return log_lifts, half_widths, is_defined

@@ -7,43 +7,53 @@ import numpy as np
 
 from .roster import Roster
 
-# Chance passes this about once in 700 times.
-_CLEAR_Z = 3.2
+# A fact is shown only if its z score among classmates is over this. Chance passes about once in 700 times.
+_CLEAR_Z_SCORE = 3.2
 
 
 @dataclass(frozen=True)
 class Fact:
+    """One summary statistic, for each of the two classes."""
+
     kind: Literal["idle", "events"]
-    """The part of a class that has no event at all, or its median student's events."""
+    """For "idle", the fraction of a class with no event at all. For "events", its median student's events."""
     values: tuple[float, float]
     """By class, with no weighting."""
 
 
 def plain_facts(events: np.ndarray, roster: Roster) -> list[Fact]:
-    """Those that also hold clearly among classmates, so that neither chance nor a hard course makes one."""
-    classes = [roster.labels == label for label in (0, 1)]
-    if not all(roster.is_anonymous(roster.people[own]) for own in classes):
+    """Compare the classes by the fraction with no events and by median events. Return the clear differences.
+
+    `events` is each student's count: (students,). A difference is returned only if classmates clearly differ
+    the same way, so that neither chance nor a hard course makes one. None is if a class has too few people.
+    """
+    negative = roster.labels == 0
+    positive = roster.labels == 1
+    if not (roster.is_anonymous(roster.people[negative]) and roster.is_anonymous(roster.people[positive])):
         return []
-    idle = (events == 0).astype(float)
-    candidates = [
-        (Fact("idle", (float(idle[classes[0]].mean()), float(idle[classes[1]].mean()))), idle),
-        (
-            Fact("events", (float(np.median(events[classes[0]])), float(np.median(events[classes[1]])))),
-            np.log1p(events),
-        ),
-    ]
-    return [
-        fact
-        for fact, values in candidates
-        if np.sign(fact.values[1] - fact.values[0]) * _association(values, roster) > _CLEAR_Z
-    ]
+
+    is_idle = (events == 0).astype(float)
+    idle_fractions = Fact("idle", (float(is_idle[negative].mean()), float(is_idle[positive].mean())))
+    median_events = Fact("events", (float(np.median(events[negative])), float(np.median(events[positive]))))
+    facts = []
+    for fact, student_values in [(idle_fractions, is_idle), (median_events, np.log1p(events))]:
+        direction = np.sign(fact.values[1] - fact.values[0])
+        if direction * _z_score_within_strata(student_values, roster) > _CLEAR_Z_SCORE:
+            facts.append(fact)
+    return facts
 
 
-def _association(values: np.ndarray, roster: Roster) -> float:
-    """The z score of the values' covariance with the label within strata. People are the units."""
+def _z_score_within_strata(values: np.ndarray, roster: Roster) -> float:
+    """Return the z score of the covariance between `values`, (students,), and the label, within strata.
 
-    def centred(column: np.ndarray) -> np.ndarray:
-        return column - (np.bincount(roster.strata, column) / np.bincount(roster.strata))[roster.strata]
+    It is positive if the positive class has higher values. One person's enrolments count as one observation.
+    """
 
-    by_person = np.bincount(roster.people, centred(values) * centred(roster.labels))
-    return float(by_person.sum() / max(np.linalg.norm(by_person), 1e-9))
+    def minus_stratum_mean(column: np.ndarray) -> np.ndarray:
+        stratum_means = np.bincount(roster.strata, column) / np.bincount(roster.strata)
+        return column - stratum_means[roster.strata]
+
+    products = minus_stratum_mean(values) * minus_stratum_mean(roster.labels)
+    by_person = np.bincount(roster.people, products)
+    standard_error = max(np.linalg.norm(by_person), 1e-9)
+    return float(by_person.sum() / standard_error)

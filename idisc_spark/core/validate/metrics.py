@@ -5,67 +5,108 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+# Precision and recall are given for lists of these percentages of the students.
 TOP_PERCENTS = (5, 10, 20)
 _CALIBRATION_BINS = 10
+# The normal quantile for a two-sided 95% interval.
+_Z_95 = 1.96
 
 
 def judge_probabilities(
     probability: np.ndarray, positives: np.ndarray, negatives: np.ndarray
 ) -> dict[str, Any]:
-    """The metrics, as plain data. Those that need both classes are None where one is absent."""
-    distinct, rows = np.unique(probability.round(12), return_inverse=True)
-    hits, misses = (np.bincount(rows, counts, len(distinct)) for counts in (positives, negatives))
-    students = hits + misses
-    total = students.sum()
-    calibration = _calibration(distinct, hits, students)
-    gaps = [row["students"] * abs(row["probability"] - row["rate"]) for row in calibration]
-    auc = interval = precision = None
-    if hits.any() and misses.any():
-        auc, interval = _auc(hits, misses)
-        found, listed = np.cumsum(hits[::-1]), np.cumsum(students[::-1])
-        precision = float(hits[::-1] @ (found / np.maximum(listed, 1)) / hits.sum())
+    """Return the AUC, average precision, Brier score, calibration and top-of-list figures, as plain data.
+
+    The three arrays have the same length: `positives` and `negatives` count the students of each class who
+    were given each `probability`. A metric that needs both classes is None if one is absent.
+    """
+    # Merge equal probabilities, and put them in rising order, as the functions below need.
+    probability, merged_index = np.unique(probability.round(12), return_inverse=True)
+    positives = np.bincount(merged_index, positives, len(probability))
+    negatives = np.bincount(merged_index, negatives, len(probability))
+    students = positives + negatives
+    student_count = students.sum()
+
+    auc = auc_interval = average_precision = None
+    if positives.any() and negatives.any():
+        auc, auc_interval = _auc(positives, negatives)
+        average_precision = _average_precision(positives, students)
+    squared_error = positives @ (1 - probability) ** 2 + negatives @ probability**2
+    calibration = _calibration(probability, positives, students)
+    calibration_gaps = [row["students"] * abs(row["probability"] - row["rate"]) for row in calibration]
     return {
         "auc": auc,
-        "auc_interval": interval,
-        "average_precision": precision,
-        "brier": float((hits @ (1 - distinct) ** 2 + misses @ distinct**2) / total),
-        "mean_probability": float(students @ distinct / total),
-        "calibration_error": float(sum(gaps) / total),
+        "auc_interval": auc_interval,
+        "average_precision": average_precision,
+        "brier": float(squared_error / student_count),
+        "mean_probability": float(students @ probability / student_count),
+        "calibration_error": float(sum(calibration_gaps) / student_count),
         "calibration": calibration,
-        "top": [_top(percent, hits, students) for percent in TOP_PERCENTS],
+        "top": [_top_of_list(percent, positives, students) for percent in TOP_PERCENTS],
     }
 
 
-def _auc(hits: np.ndarray, misses: np.ndarray) -> tuple[float, list[float]]:
-    """The AUC, with DeLong's 95% interval taken on the logit scale so that it stays inside 0 to 1."""
-    beaten = (np.cumsum(misses) - misses / 2) / misses.sum()
-    beaten_by = 1 - (np.cumsum(hits) - hits / 2) / hits.sum()
-    auc = float(hits @ beaten / hits.sum())
-    if min(hits.sum(), misses.sum()) < 2:
+def _auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, list[float]]:
+    """Return the AUC and the ends of its 95% interval, from each class's counts by rising probability.
+
+    The interval is DeLong's, taken on the logit scale so that it stays between 0 and 1.
+    """
+    positive_count = positives.sum()
+    negative_count = negatives.sum()
+    # At each probability, the fraction of negatives below it and of positives above it. Ties count half.
+    negatives_below = (np.cumsum(negatives) - negatives / 2) / negative_count
+    positives_above = 1 - (np.cumsum(positives) - positives / 2) / positive_count
+    auc = float(positives @ negatives_below / positive_count)
+    if min(positive_count, negative_count) < 2:  # A variance needs two students of each class.
         return auc, [0.0, 1.0]
-    variance = sum(
-        counts @ (placements - auc) ** 2 / (counts.sum() * (counts.sum() - 1))
-        for counts, placements in ((hits, beaten), (misses, beaten_by))
-    )
     if not 0 < auc < 1:
         return auc, [auc, auc]
-    reach = 1.96 * np.sqrt(variance) / (auc * (1 - auc))
-    return auc, expit(logit(auc) + np.array([-reach, reach])).tolist()
+
+    positive_variance = positives @ (negatives_below - auc) ** 2 / (positive_count * (positive_count - 1))
+    negative_variance = negatives @ (positives_above - auc) ** 2 / (negative_count * (negative_count - 1))
+    half_width = _Z_95 * np.sqrt(positive_variance + negative_variance) / (auc * (1 - auc))
+    return auc, expit(logit(auc) + np.array([-half_width, half_width])).tolist()
 
 
-def _calibration(probability: np.ndarray, hits: np.ndarray, students: np.ndarray) -> list[dict[str, Any]]:
+def _average_precision(positives: np.ndarray, students: np.ndarray) -> float:
+    """Return the mean, over the positive students, of the precision of the list that reaches down to them.
+
+    Both arrays are counts by rising probability: of the positive class, and of all students.
+    """
+    positives_listed = np.cumsum(positives[::-1])
+    students_listed = np.cumsum(students[::-1])
+    precisions = positives_listed / np.maximum(students_listed, 1)
+    return float(positives[::-1] @ precisions / positives.sum())
+
+
+def _calibration(
+    probability: np.ndarray, positives: np.ndarray, students: np.ndarray
+) -> list[dict[str, Any]]:
+    """Return each probability bin's students, their mean probability, and their rate of the positive class.
+
+    `positives` and `students` are the counts at each `probability`. The bins are of equal width, and the
+    empty ones are left out.
+    """
     bins = np.minimum(probability * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    totals = (np.bincount(bins, values) for values in (students, students * probability, hits))
+    bin_sizes = np.bincount(bins, students)
+    expected_positives = np.bincount(bins, students * probability)
+    observed_positives = np.bincount(bins, positives)
     return [
         {"students": round(size), "probability": float(expected / size), "rate": float(observed / size)}
-        for size, expected, observed in zip(*totals, strict=True)
+        for size, expected, observed in zip(bin_sizes, expected_positives, observed_positives, strict=True)
         if size
     ]
 
 
-def _top(percent: int, hits: np.ndarray, students: np.ndarray) -> dict[str, Any]:
-    """Students tied at the cut count in proportion, as if drawn by lot."""
-    listed = students.sum() * percent / 100
-    found = float(np.interp(listed, np.cumsum([0, *students[::-1]]), np.cumsum([0, *hits[::-1]])))
-    recall = found / float(hits.sum()) if hits.any() else None
-    return {"percent": percent, "precision": found / float(listed), "recall": recall}
+def _top_of_list(percent: int, positives: np.ndarray, students: np.ndarray) -> dict[str, Any]:
+    """Return the precision and recall of flagging the `percent` of students with the highest probabilities.
+
+    Both arrays are counts by rising probability. Students tied at the cut count in proportion, as if they
+    were drawn by lot. Recall is None if no student is positive.
+    """
+    flagged = students.sum() * percent / 100
+    students_listed = np.cumsum([0, *students[::-1]])
+    positives_listed = np.cumsum([0, *positives[::-1]])
+    true_positives = float(np.interp(flagged, students_listed, positives_listed))
+    recall = true_positives / float(positives.sum()) if positives.any() else None
+    return {"percent": percent, "precision": true_positives / float(flagged), "recall": recall}

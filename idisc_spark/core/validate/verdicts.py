@@ -1,4 +1,7 @@
-"""Which patterns to believe: refit halves of the students, and test each half's patterns on the other."""
+"""Which patterns to believe: refit halves of the students, and test each half's patterns on the other.
+
+Sets of patterns are row factors here: one array for each mode, (patterns, mode size).
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,13 +14,24 @@ from idisc_spark.core.patterns.multilinear import match_one_to_one, overlaps, pr
 
 Verdict = Literal["distinctive", "common", "counterpart", "unsupported"]
 
+# The least lift that matters. With very many students, even a trivial difference would pass the test.
 DISTINCTIVE_LIFT = 1.25
+# Lifts are kept between this and its inverse, so that a pattern which one class lacks has a finite one.
 MAX_LIFT = 1000.0
-_FALSE_CALLS = 0.05
+# The accepted chance of calling any pattern of a fit distinctive when the classes do not differ.
+_FAMILY_WISE_ERROR_RATE = 0.05
+# The upper end of a two-sided 95% interval.
+INTERVAL_QUANTILE = 0.975
+
+# Floors that keep a logarithm or a division finite.
+TINY = 1e-300
+_MIN_STANDARD_ERROR = 1e-12
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """A pattern's verdict, and the figures behind it."""
+
     verdict: Verdict
     stability: float
     """The median overlap of the halves' refits, with each other or with the full fit if that is lower."""
@@ -35,118 +49,199 @@ class Evidence:
 
 
 def judge(sums: ClassSums, factorization: Factorization, options: Options) -> list[Evidence]:
-    """The evidence for each pattern, ordered by level, then class, then pattern."""
+    """Give each pattern a verdict with its evidence, ordered by level, then class, then pattern.
+
+    `factorization` is the fit to all of `sums` under `options`. Each half of the students is fitted twice
+    more: from that fit, to measure stability, and from scratch, to test on the students that it never saw.
+    """
     refits = fit_halves(sums, options, factorization.ranks, warm_start=factorization)
     fresh_fits = fit_halves(sums, options, factorization.ranks)
-    totals = sums.sums.reshape(len(sums.sums), 2, -1).sum(axis=2)
-    classes = range(factorization.classes)
-    pooled = factorization.classes == 1
-    # A pooled pattern may favour either class, so it makes two claims.
-    claims = sum(len(factorization.row_factors(c)[0]) for c in classes) * (2 if pooled else 1)
+    by_class = [
+        iter(_judge_class(sums, factorization, label, refits, fresh_fits))
+        for label in range(factorization.classes)
+    ]
+    evidence = []
+    for level in factorization.levels:
+        for label, weights in enumerate(level.weights):
+            evidence += [next(by_class[label]) for _ in weights]
+    return evidence
 
-    by_class = []
-    for c in classes:
-        rows = factorization.row_factors(c)
-        amounts = project(sums.sums, [factor / factor.max(axis=1, keepdims=True) for factor in rows])
-        shares = _ratio(amounts.sum(axis=0), totals.sum(axis=0))
-        activity = _ratio(amounts.sum(axis=0), sums.weights.sum(axis=0))
-        favours = shares.round(12).argmax(axis=0) if pooled else np.full(shares.shape[1], c)
-        signs = 2 * favours - 1
-        lifts = _lift_intervals(amounts, totals, signs)
-        stability = _stability(rows, [_partners(rows, fit, c) for fit in refits])
-        passes = _passes_test(sums, totals, [_partners(rows, fit, c) for fit in fresh_fits], signs, claims)
-        evidence = [
+
+def _judge_class(
+    sums: ClassSums,
+    factorization: Factorization,
+    label: int,
+    refits: list[Factorization | None],
+    fresh_fits: list[Factorization | None],
+) -> list[Evidence]:
+    """Return the evidence for each pattern of class `label`, from the top level down.
+
+    `refits` and `fresh_fits` have a fit for each half of the students, started from `factorization` and from
+    scratch. A pooled factorization has only label 0, and each pattern is judged for the class it favours.
+    """
+    factors = factorization.row_factors(label)
+    pattern_count = len(factors[0])
+    peak_scaled = [factor / factor.max(axis=1, keepdims=True) for factor in factors]
+    pattern_activity = project(sums.sums, peak_scaled)  # (buckets, 2, patterns)
+    total_activity = sums.sums.reshape(len(sums.sums), 2, -1).sum(axis=2)  # (buckets, 2)
+    shares = _divide_by_totals(pattern_activity.sum(axis=0), total_activity.sum(axis=0))  # (2, patterns)
+    mean_activity = _divide_by_totals(pattern_activity.sum(axis=0), sums.weights.sum(axis=0))
+
+    is_pooled = factorization.classes == 1
+    favours = shares.round(12).argmax(axis=0) if is_pooled else np.full(pattern_count, label)
+    directions = 2 * favours - 1
+    lifts = _lift_intervals(pattern_activity, total_activity, directions)
+    stability = _stability(factors, [_matched_factors(factors, fit, label) for fit in refits])
+    fresh_factors = [_matched_factors(factors, fit, label) for fit in fresh_fits]
+    passes = _passes_held_out_test(
+        sums, total_activity, fresh_factors, directions, _test_count(factorization)
+    )
+
+    evidence = []
+    for pattern in range(pattern_count):
+        lift, lift_low, lift_high = lifts[pattern].tolist()
+        evidence.append(
             Evidence(
-                _verdict(stability[r], passes[r], lifts[r, 0]),
-                float(stability[r]),
-                int(favours[r]),
-                lift=float(lifts[r, 0]),
-                lift_low=float(lifts[r, 1]),
-                lift_high=float(lifts[r, 2]),
-                share=tuple(shares[:, r].tolist()),
-                activity=tuple(activity[:, r].tolist()),
+                verdict=_verdict(stability[pattern], passes[pattern], lift),
+                stability=float(stability[pattern]),
+                favours=int(favours[pattern]),
+                lift=lift,
+                lift_low=lift_low,
+                lift_high=lift_high,
+                share=tuple(shares[:, pattern].tolist()),
+                activity=tuple(mean_activity[:, pattern].tolist()),
             )
-            for r in range(len(favours))
-        ]
-        by_class.append(iter(evidence))
-    return [next(by_class[c]) for level in factorization.levels for c in classes for _ in level.pairs[c]]
+        )
+    return evidence
 
 
-def _verdict(stability: float, passes: bool, lift: float) -> Verdict:
+def _test_count(factorization: Factorization) -> int:
+    """Return how many one-sided tests the patterns make: one each, or two if they may favour either class."""
+    pattern_count = sum(len(weights) for level in factorization.levels for weights in level.weights)
+    is_pooled = factorization.classes == 1
+    return 2 * pattern_count if is_pooled else pattern_count
+
+
+def _verdict(stability: float, passes_test: bool, lift: float) -> Verdict:
+    """Return a pattern's verdict, from whether it recurs, the held-out test and its lift."""
     if stability < RECURRING_OVERLAP:
         return "unsupported"
     if lift >= DISTINCTIVE_LIFT:
-        return "distinctive" if passes else "unsupported"
+        return "distinctive" if passes_test else "unsupported"
     return "common" if lift > 1 / DISTINCTIVE_LIFT else "counterpart"
 
 
-def _partners(rows: list[np.ndarray], fit: Factorization | None, c: int) -> list[np.ndarray]:
-    """The fit's match for each of the patterns in `rows`, from any level; zeros where it has none."""
+def _matched_factors(factors: list[np.ndarray], fit: Factorization | None, label: int) -> list[np.ndarray]:
+    """Return the patterns of `fit` that match those in `factors`, one to one and in the same order.
+
+    Matches come from any level of class `label`. A pattern without a match gets a row of zeros.
+    """
     if fit is None:
-        return [np.zeros_like(factor) for factor in rows]
-    found = fit.row_factors(c)
-    partners, _ = match_one_to_one(rows, found)
-    return [np.vstack([factor, np.zeros(factor.shape[1])])[partners] for factor in found]
+        return [np.zeros_like(factor) for factor in factors]
+    candidates = fit.row_factors(label)
+    matches, _ = match_one_to_one(factors, candidates)
+    # No match is index -1, which picks the row of zeros that is added here.
+    padded = [np.vstack([factor, np.zeros(factor.shape[1])]) for factor in candidates]
+    return [factor[matches] for factor in padded]
 
 
-def _stability(rows: list[np.ndarray], halves: list[list[np.ndarray]]) -> np.ndarray:
-    with_full = [overlaps(rows, half).diagonal() for half in halves]
-    between = [overlaps(one, other).diagonal() for one, other in zip(halves[::2], halves[1::2], strict=True)]
-    return np.minimum(np.median(with_full, axis=0), np.median(between, axis=0)).clip(max=1)
+def _stability(factors: list[np.ndarray], factors_by_half: list[list[np.ndarray]]) -> np.ndarray:
+    """Return how well each pattern recurs in halves of the students, from 0 to 1: (patterns,).
+
+    `factors_by_half` has each half's matches for the patterns in `factors`, with opposite halves adjacent.
+    The result is the lower of two median overlaps: a half's with the full fit, and with its opposite half.
+    """
+    with_full_fit = [overlaps(factors, half).diagonal() for half in factors_by_half]
+    opposite_halves = zip(factors_by_half[::2], factors_by_half[1::2], strict=True)
+    with_opposite = [overlaps(one, other).diagonal() for one, other in opposite_halves]
+    return np.minimum(np.median(with_full_fit, axis=0), np.median(with_opposite, axis=0)).clip(max=1)
 
 
-def _passes_test(
-    sums: ClassSums, totals: np.ndarray, halves: list[list[np.ndarray]], signs: np.ndarray, claims: int
+def _passes_held_out_test(
+    sums: ClassSums,
+    total_activity: np.ndarray,
+    factors_by_half: list[list[np.ndarray]],
+    directions: np.ndarray,
+    test_count: int,
 ) -> np.ndarray:
-    """Whether the median half's pattern has a larger share in its class, among students it never saw."""
-    margins = []
-    for rows, seen in zip(halves, sums.halves(), strict=True):
-        amounts = project(sums.sums, rows)[~seen]
-        shares, left_out, freedom = _jackknife(amounts, totals[~seen])
-        error = _standard_error(left_out[:, 1] - left_out[:, 0])
-        t = signs * (shares[1] - shares[0]) / np.maximum(error, 1e-12)
-        margins.append(t / _t_quantile(freedom, 1 - _FALSE_CALLS / claims))
-    return np.median(margins, axis=0) > 1
+    """Return whether each pattern has a larger share in its class, among students it was not fitted to.
+
+    `factors_by_half` has the patterns as fitted to each of `sums.halves()`. Each half's patterns get a
+    one-sided t test on the opposite half, with a Bonferroni correction for `test_count` tests, and the
+    median half decides. `total_activity` is (buckets, 2). `directions` is (patterns,), like the result:
+    1 for a pattern of the positive class, and -1 for one of the negative class.
+    """
+    t_over_critical = []
+    for factors, fitted_buckets in zip(factors_by_half, sums.halves(), strict=True):
+        held_out = ~fitted_buckets
+        pattern_activity = project(sums.sums, factors)[held_out]
+        shares, replicates, degrees_of_freedom = _jackknife_shares(pattern_activity, total_activity[held_out])
+        standard_error = _jackknife_standard_error(replicates[:, 1] - replicates[:, 0])
+        t = directions * (shares[1] - shares[0]) / np.maximum(standard_error, _MIN_STANDARD_ERROR)
+        critical_t = _t_quantile(degrees_of_freedom, 1 - _FAMILY_WISE_ERROR_RATE / test_count)
+        t_over_critical.append(t / critical_t)
+    return np.median(t_over_critical, axis=0) > 1
 
 
-def _lift_intervals(amounts: np.ndarray, totals: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """Each pattern's lift and the ends of its interval: (patterns, 3)."""
-    limit = np.log(MAX_LIFT)
+def _lift_intervals(
+    pattern_activity: np.ndarray, total_activity: np.ndarray, directions: np.ndarray
+) -> np.ndarray:
+    """Return each pattern's lift, and the low and high ends of its 95% jackknife interval: (patterns, 3).
+
+    `pattern_activity` is (buckets, 2, patterns), and `total_activity` is (buckets, 2). A lift is the
+    positive class's share over the negative's where `directions` is 1, and the inverse where it is -1.
+    """
+    log_limit = np.log(MAX_LIFT)
 
     def log_lift(shares: np.ndarray) -> np.ndarray:
-        logs = np.log(np.maximum(shares, 1e-300))
-        return (signs * (logs[..., 1, :] - logs[..., 0, :])).clip(-limit, limit)
+        log_shares = np.log(np.maximum(shares, TINY))
+        log_ratio = log_shares[..., 1, :] - log_shares[..., 0, :]
+        return (directions * log_ratio).clip(-log_limit, log_limit)
 
-    shares, left_out, freedom = _jackknife(amounts, totals)
-    reach = _t_quantile(freedom, 0.975) * np.maximum(_standard_error(log_lift(left_out)), 1e-12)
-    centre = log_lift(shares)
-    logs = np.stack([centre, centre - reach, centre + reach], axis=1).clip(-limit, limit)
-    return np.exp(logs).clip(1 / MAX_LIFT, MAX_LIFT)
+    shares, replicates, degrees_of_freedom = _jackknife_shares(pattern_activity, total_activity)
+    standard_error = np.maximum(_jackknife_standard_error(log_lift(replicates)), _MIN_STANDARD_ERROR)
+    half_width = _t_quantile(degrees_of_freedom, INTERVAL_QUANTILE) * standard_error
+    estimate = log_lift(shares)
+    log_intervals = np.stack([estimate, estimate - half_width, estimate + half_width], axis=1)
+    return np.exp(log_intervals.clip(-log_limit, log_limit)).clip(1 / MAX_LIFT, MAX_LIFT)
 
 
-def _jackknife(amounts: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """The classes' shares, the same without each bucket in turn, and the degrees of freedom.
+def _jackknife_shares(
+    pattern_activity: np.ndarray, total_activity: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return each class's share of activity in each pattern, its replicates, and the degrees of freedom.
 
-    `amounts` is (buckets, 2, patterns) and `totals` (buckets, 2). The class that fills fewer buckets sets
-    the degrees of freedom, since a few of its students may make the whole difference.
+    `pattern_activity` is (buckets, 2, patterns), and `total_activity` is (buckets, 2). The shares are
+    (2, patterns). The replicates leave out each bucket that has activity in turn: (such buckets, 2,
+    patterns). The class that is active in fewer buckets sets the degrees of freedom, since a few of its
+    students may make the whole difference.
     """
-    filled = totals > 0
-    others = 1 - np.eye(len(totals))[filled.any(axis=1)]
-    left_out = _ratio(np.tensordot(others, amounts, axes=1), others @ totals)
-    return _ratio(amounts.sum(axis=0), totals.sum(axis=0)), left_out, int(filled.sum(axis=0).min()) - 1
+    shares = _divide_by_totals(pattern_activity.sum(axis=0), total_activity.sum(axis=0))
+    is_active = total_activity > 0
+    all_but_one = 1 - np.eye(len(total_activity))[is_active.any(axis=1)]  # (replicates, buckets)
+    replicate_activity = np.tensordot(all_but_one, pattern_activity, axes=1)
+    replicates = _divide_by_totals(replicate_activity, all_but_one @ total_activity)
+    degrees_of_freedom = int(is_active.sum(axis=0).min()) - 1
+    return shares, replicates, degrees_of_freedom
 
 
-def _standard_error(left_out: np.ndarray) -> np.ndarray:
-    if len(left_out) < 2:
-        return np.zeros(left_out.shape[1])
-    return np.sqrt((len(left_out) - 1) * left_out.var(axis=0))
+def _jackknife_standard_error(replicates: np.ndarray) -> np.ndarray:
+    """Return the standard errors, (patterns,), from leave-one-out estimates, (replicates, patterns).
+
+    With fewer than two replicates they are 0.
+    """
+    if len(replicates) < 2:
+        return np.zeros(replicates.shape[1])
+    return np.sqrt((len(replicates) - 1) * replicates.var(axis=0))
 
 
-def _t_quantile(freedom: int, probability: float) -> float:
+def _t_quantile(degrees_of_freedom: int, probability: float) -> float:
+    """Return a quantile of Student's t. With no degrees of freedom it is infinite, so that no test passes."""
     from scipy.special import stdtrit  # scipy.stats would take a second to import.
 
-    return float(stdtrit(freedom, probability)) if freedom > 0 else np.inf
+    return float(stdtrit(degrees_of_freedom, probability)) if degrees_of_freedom > 0 else np.inf
 
 
-def _ratio(amounts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def _divide_by_totals(amounts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Divide `amounts`, (..., patterns), by `totals`, (...). A total of 0 leaves its amounts as they are."""
     return amounts / np.where(totals > 0, totals, 1)[..., None]

@@ -72,7 +72,7 @@ def test_thousands_of_cohorts_are_all_tallied_and_the_largest_listed():
     listed, (doubled, even, fringe) = cohorts.lifts_by_cohort(
         amounts, totals, amounts * [1, 1, 0], roster, np.ones(3, int)
     )
-    assert len(listed) == cohorts.MOST_COHORTS
+    assert len(listed) == cohorts.MAX_LISTED_COHORTS
     assert (listed[-1].name, listed[-1].students) == ("c1999", 160)
     assert (doubled.compared, doubled.clearly_below, fringe.compared) == (2_000, 0, 0)
     assert doubled.clearly_above > 1_900
