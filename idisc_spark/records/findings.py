@@ -10,42 +10,58 @@ from idisc_spark.core.validate.rates import Rate, Reading
 
 @dataclass(frozen=True)
 class Pattern:
+    """One pattern, with its description and the evidence for it. docs/method.md defines the figures."""
+
     name: str
+    """Its level, class and index, as in "L0_C1_P2"."""
     level: int
     label: int
     """Its class; for a pattern of the pooled tensor, the class with the larger share."""
     description: str
     parent: str | None
+    """The name of the pattern of its class in the level above that it overlaps most."""
     mass: float
+    """Its weight in the factorization: common mass plus own mass."""
     distinctiveness: float
+    """The fraction of `mass` that is its class's own mass."""
     verdict: str
     stability: float
+    """How well it recurs in halves of the students, from 0 to 1."""
     lift: float
+    """Its share in class `label`, over its share in the other class."""
     lift_low: float
     lift_high: float
+    """The ends of the lift's 95% interval."""
     share: tuple[float, float]
+    """By class, the fraction of the class's activity that is in the pattern."""
     activity: tuple[float, float]
+    """By class, the mean student's activity in the pattern."""
     leavers_silence: bool
-    """It is distinctive, but not among students who were still there."""
+    """True if it is distinctive only because leavers fall silent: among those still enrolled, it is not."""
 
     # A model of format 1 has none of the following.
     named_share: tuple[float, float] | None = None
-    """By class, the part of its activity that is in the very cells which `description` names."""
+    """For each class, the fraction of its activity that is in exactly the cells which `description` names."""
     rates: tuple[Rate, Rate] | None = None
-    """Of the students with much in those cells, and of their classmates with little."""
+    """The outcomes of the students with many events in those cells, and of their classmates with few."""
     reading: Reading | None = None
     """For a distinctive pattern, whether it is a sign of its class or only a matter of share."""
     agreement: Agreement | None = None
+    """In how many cohorts it holds. None if the config names no cohort."""
 
 
 @dataclass(frozen=True)
 class LevelRecord:
+    """How one level's patterns pair up, and how the solver fared on it."""
+
     hierarchy: Array | None
     """P, from this level's pairs (rows) to those of the level above (columns)."""
     pairs: list[list[int]]
     """By class, the pair that each pattern belongs to."""
     objective: list[float]
+    """At the start, and after each sweep."""
     error: float
+    """The relative error after this level and those above it."""
     stop_reason: str
 
 
@@ -55,12 +71,15 @@ class ActivityMap:
 
     modes: tuple[int, int]
     positions: tuple[list[int], list[int]]
+    """For each of the two modes, the positions along it that are kept."""
     means: Array
-    """Classes × the first mode's positions × the second's."""
+    """(classes, the first mode's positions, the second mode's positions)"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
+    """What a fit learned about how the classes differ."""
+
     patterns: list[Pattern]
     """In the order of the embedding."""
     levels: list[LevelRecord]
@@ -68,8 +87,9 @@ class Findings:
     """The sum of each class's collective tensor."""
     activity_maps: list[ActivityMap]
     profiles: list[Array]
-    """For each mode, classes × patterns × values: each `Pattern.activity`, split along that mode."""
+    """For each mode, (classes, patterns, mode size): each `Pattern.activity`, split along that mode."""
     facts: list[Fact] = field(default_factory=list)
     cohort_count: int | None = None
     """How many cohorts the sample has, with those that are too small to list."""
     cohorts: list[CohortLifts] = field(default_factory=list)
+    """The patterns' lifts within each of the largest cohorts."""

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from .accounting import Check
 
+# The most unusual cohorts that are printed. The JSON has the others too.
 _COHORTS_SHOWN = 5
 
 
@@ -31,37 +32,43 @@ class UnusualCohort:
     pattern: str
     description: str
     shift: float
+    """How far the cohort's mean is from that of training, in training standard deviations."""
 
     def __str__(self) -> str:
+        direction = "more" if self.shift > 0 else "less"
         return (
-            f"{self.cohort or 'The roster'} shows {'more' if self.shift > 0 else 'less'} of "
+            f"{self.cohort or 'The roster'} shows {direction} of "
             f'"{self.description}" ({self.shift:+.1f} standard deviations, {self.students:,} students)'
         )
 
 
 @dataclass(frozen=True)
 class Crowding:
-    """A cohort that has most of the places on the lists, and more than its size explains."""
+    """A cohort that has most of the flagged students, and more than its size explains."""
 
     cohort: str
     flagged: int
     students: int
     per: list[str]
-    """The columns that would give each cohort a list of its own."""
+    """The columns that would give each cohort a separate list."""
 
 
 @dataclass(frozen=True)
 class Flags:
-    """What `--top` did."""
+    """How many students `--top` flagged, and how close the cut was."""
 
     top: int | str
+    """How many were asked for: a number, or a percentage as text."""
     per: list[str]
+    """The columns whose values each get a separate list."""
     outcome: str
+    """The name of the positive class."""
     ranked: int
+    """How many students could be flagged."""
     flagged: int
     tied_flagged: int
     tied_left_out: int
-    """Those on either side of a cut that fell among equal probabilities."""
+    """Where a cut fell among equal probabilities, how many of those students were flagged, and were not."""
     crowding: Crowding | None
 
     def __str__(self) -> str:
@@ -75,24 +82,31 @@ class Flags:
                 f"Ties at the cut: {self.tied_flagged:,} flagged and {self.tied_left_out:,} not flagged have "
                 "the same probability as the last on their list. The order of the key chose between them."
             )
-        if own := self.crowding:
+        if self.crowding:
+            crowding = self.crowding
+            options = " ".join(f"--per {name}" for name in crowding.per)
             lines.append(
-                f"{own.cohort} fills {own.flagged:,} of the {self.flagged:,} places, with "
-                f"{own.students / self.ranked:.0%} of the students. To give each cohort its own places, "
-                f"add {' '.join(f'--per {name}' for name in own.per)}."
+                f"{crowding.cohort} fills {crowding.flagged:,} of the {self.flagged:,} places, with "
+                f"{crowding.students / self.ranked:.0%} of the students. To give each cohort its own places, "
+                f"add {options}."
             )
         return "\n".join(lines)
 
 
 @dataclass(frozen=True)
 class Changes:
-    """What `--list` wrote, beside the list of the night `since`."""
+    """How the lists that `--list` wrote differ from those of the previous night."""
 
     files: int
+    """How many lists were written."""
     since: str | None
+    """The previous night's date, or None if it has no list."""
     new: int
+    """The students who are listed tonight, and were not then."""
     still: int
+    """Those listed on both nights."""
     came_off: int
+    """Those who were listed then, and are not tonight."""
 
     def __str__(self) -> str:
         if self.since is None:
@@ -104,6 +118,8 @@ class Changes:
 
 @dataclass(frozen=True)
 class Run:
+    """One scoring run: what it read, how its students compare with training, and what it flagged."""
+
     run_id: str
     """Starts with the time in UTC, so that runs sort by it."""
     version: str
@@ -112,15 +128,16 @@ class Run:
     drift: list[Drift]
     unusual_cohorts: list[UnusualCohort]
     seconds: dict[str, float]
-    """By stage."""
+    """How long each stage took."""
     flags: Flags | None = None
     lists: Changes | None = None
 
     def to_json(self) -> str:
-        tree = asdict(self)
-        check = tree.pop("check")
-        del check["rows"]["samples"]  # A malformed line can hold a student's key.
-        return json.dumps(check | tree, indent=1, ensure_ascii=False, allow_nan=False)
+        """Return the record as JSON, with the check's fields at the top level and without sample values."""
+        run_fields = asdict(self)
+        check_fields = run_fields.pop("check")
+        del check_fields["rows"]["samples"]  # A malformed line can hold a student's key.
+        return json.dumps(check_fields | run_fields, indent=1, ensure_ascii=False, allow_nan=False)
 
     def __str__(self) -> str:
         lines = [str(self.check)]
@@ -128,5 +145,7 @@ class Run:
             lines.append("Unlike any cohort in training, so read their probabilities with care:")
             lines += [f"  {cohort}" for cohort in self.unusual_cohorts[:_COHORTS_SHOWN]]
         if self.flags:
-            lines += ["", *(str(own) for own in (self.flags, self.lists) if own)]
+            lines += ["", str(self.flags)]
+            if self.lists:
+                lines.append(str(self.lists))
         return "\n".join(lines)
