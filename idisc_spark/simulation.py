@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,17 +18,32 @@ from .config.modes import DAY
 SOURCES = ("browser", "mobile")
 EVENTS = ("video", "problem", "forum", "wiki", "navigate", "download", "grades")
 
-# Each pattern: the Beta distribution of its days over the course, its mix of SOURCES and of EVENTS,
-# and how many sessions of it a student has who completes, and one who drops out.
+
+class _Pattern(NamedTuple):
+    """A planted way of studying."""
+
+    timing: tuple[float, float]
+    """The two parameters of the Beta distribution of its sessions over the course."""
+    source_shares: tuple[float, float]
+    """Its mix of SOURCES."""
+    event_percents: tuple[int, ...]
+    """Its mix of EVENTS, in whole percent."""
+    sessions: tuple[float, float]
+    """The relative number of its sessions for a student who completes, and for one who drops out."""
+
+
 _PATTERNS = {
-    "lectures": ((1.0, 1.2), (0.85, 0.15), (80, 2, 1, 7, 8, 2, 0), (4.0, 2.8)),
-    "practice": ((4.0, 1.6), (0.95, 0.05), (3, 78, 0, 3, 4, 0, 12), (3.0, 0.9)),
-    "discussion": ((2.5, 2.5), (0.15, 0.85), (2, 2, 72, 18, 6, 0, 0), (1.5, 0.5)),
-    "sampling": ((1.0, 9.0), (0.35, 0.65), (6, 0, 1, 3, 55, 35, 0), (0.7, 1.6)),
+    "lectures": _Pattern((1.0, 1.2), (0.85, 0.15), (80, 2, 1, 7, 8, 2, 0), (4.0, 2.8)),
+    "practice": _Pattern((4.0, 1.6), (0.95, 0.05), (3, 78, 0, 3, 4, 0, 12), (3.0, 0.9)),
+    "discussion": _Pattern((2.5, 2.5), (0.15, 0.85), (2, 2, 72, 18, 6, 0, 0), (1.5, 0.5)),
+    "sampling": _Pattern((1.0, 9.0), (0.35, 0.65), (6, 0, 1, 3, 55, 35, 0), (0.7, 1.6)),
 }
-_SESSION_EVENTS = 8
-_STUDENTS_A_FILE = 25_000
-_STUDENTS_AN_ADVISOR = 200
+_MEAN_EVENTS_PER_SESSION = 8
+_STUDENTS_PER_FILE = 25_000
+_STUDENTS_PER_ADVISOR = 200
+# The config counts time in days for courses up to this long, and in weeks for longer ones.
+_MAX_DAILY_COURSE_DAYS = 35
+_HOUR = 3_600
 
 _CONFIG = """\
 # A simulated term. To use your own data, change the title, the paths and the column names.
@@ -63,9 +80,25 @@ column = "event"
 """
 
 
+class _Students(NamedTuple):
+    """A batch of simulated students. Every field is (students,)."""
+
+    ids: np.ndarray
+    course: np.ndarray
+    course_start: np.ndarray
+    """In days since 1970."""
+    course_days: np.ndarray
+    drops_out: np.ndarray
+    withdraws: np.ndarray
+    """Whether the student is a dropout who leaves before the course ends."""
+    join_day: np.ndarray
+    leave_day: np.ndarray
+    """Both are counted from the course's start. A student who stays leaves at `course_days`."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Simulation:
-    """Students study in sessions, each of one of four patterns.
+    """A simulated term, in which students study in sessions that each follow one of four patterns.
 
     "lectures" is nearly common to both classes, "practice" and "discussion" are the completers', and
     "sampling" is the dropouts'. `days` and `dropout_rates` are dealt to the courses in turn.
@@ -91,115 +124,172 @@ class Simulation:
     seed: int = 0
 
     def tables(self) -> tuple[pa.Table, pa.Table]:
-        """The events and the roster, in memory."""
-        events, rosters = zip(*self._parts(), strict=True)
-        return pa.concat_tables(events), pa.concat_tables(rosters)
+        """Return the events and the roster, as Arrow tables in memory."""
+        event_tables, roster_tables = zip(*self._batches(), strict=True)
+        return pa.concat_tables(event_tables), pa.concat_tables(roster_tables)
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Write `events/`, `students/` and a config into a new or empty folder. Returns the config's path."""
-        for name in ("events", "students"):
-            (Path(folder) / name).mkdir(parents=True)
-        for number, part in enumerate(self._parts()):
-            for name, table in zip(("events", "students"), part, strict=True):
-                pq.write_table(table, Path(folder) / name / f"part-{number:04}.parquet")
-        config = Path(folder) / "config.toml"
-        config.write_text(self.config(), encoding="utf-8")
-        return config
+        events_folder = Path(folder) / "events"
+        students_folder = Path(folder) / "students"
+        events_folder.mkdir(parents=True)
+        students_folder.mkdir()
+        for number, (events, roster) in enumerate(self._batches()):
+            file_name = f"part-{number:04}.parquet"
+            pq.write_table(events, events_folder / file_name)
+            pq.write_table(roster, students_folder / file_name)
+        config_path = Path(folder) / "config.toml"
+        config_path.write_text(self.config(), encoding="utf-8")
+        return config_path
 
     def planted(self) -> dict[str, dict[str, dict[str, float]]]:
-        """Each pattern's distribution on each mode, by label. Days are those of the longest course."""
-        ends = np.linspace(0, 1, max(self.days) + 1)
-        return {
-            name: {
-                "day": {str(day): share for day, share in enumerate(np.diff(betainc(*days, ends)), 1)},
-                "source": dict(zip(SOURCES, sources, strict=True)),
-                "event": {event: percent / 100 for event, percent in zip(EVENTS, events, strict=True)},
+        """Return the true patterns, as `{pattern: {mode: {value: share}}}`.
+
+        The days are those of the longest course, counted from 1.
+        """
+        day_edges = np.linspace(0, 1, max(self.days) + 1)
+        planted = {}
+        for name, pattern in _PATTERNS.items():
+            day_shares = np.diff(betainc(*pattern.timing, day_edges))
+            event_shares = [percent / 100 for percent in pattern.event_percents]
+            planted[name] = {
+                "day": {str(day): share for day, share in enumerate(day_shares, start=1)},
+                "source": dict(zip(SOURCES, pattern.source_shares, strict=True)),
+                "event": dict(zip(EVENTS, event_shares, strict=True)),
             }
-            for name, (days, sources, events, _) in _PATTERNS.items()
-        }
-
-    def _parts(self) -> Iterator[tuple[pa.Table, pa.Table]]:
-        design = np.random.default_rng(self.seed).lognormal(0, self.design, (self.courses, len(_PATTERNS)))
-        for first in range(0, self.students, _STUDENTS_A_FILE):
-            ids = np.arange(first, min(first + _STUDENTS_A_FILE, self.students))
-            yield self._part(ids, design, np.random.default_rng([self.seed, first, 1]))
-
-    def _part(
-        self, ids: np.ndarray, design: np.ndarray, random: np.random.Generator
-    ) -> tuple[pa.Table, pa.Table]:
-        count, course = len(ids), ids % self.courses
-        days = np.take(self.days, course, mode="wrap")
-        start = (self.start - date(1970, 1, 1)).days + 7 * (course % 3)
-        dropout = random.random(count) < np.take(self.dropout_rates, course, mode="wrap")
-        late = random.random(count) < self.late
-        joined = np.where(late, random.integers(1, days // 3 + 2), 0)
-        leaves = dropout & (random.random(count) < self.leaving)
-        left = np.where(leaves, random.integers(np.minimum(joined + 1, days - 1), days), days)
-
-        shapes, sources, events, sessions = (
-            np.array(column) for column in zip(*_PATTERNS.values(), strict=True)
-        )
-        by_class = sessions.mean(axis=1) + self.difference * (sessions.T - sessions.mean(axis=1))
-        rates = (
-            by_class[dropout.astype(int)]
-            * design[course]
-            * random.gamma(2.5, 1 / 2.5, (count, len(sessions)))
-        )
-        rates *= (random.lognormal(-0.405, 0.9, count) * days / np.mean(self.days))[:, None]  # A mean of 1.
-        rates *= self.events_per_student / _SESSION_EVENTS / by_class.sum(axis=1).mean()
-        rates[course >= self.courses - self.silent_courses] = 0
-
-        student, pattern = np.divmod(
-            np.repeat(np.arange(rates.size), random.poisson(rates).ravel()), len(sessions)
-        )
-        day = (random.beta(*shapes[pattern].T) * days[student]).astype(int)
-        present = (day >= joined[student]) & (day < left[student])
-        student, pattern, day = student[present], pattern[present], day[present]
-        opened = (start[student] + day) * DAY + (random.triangular(7, 20, 23, len(day)) * 3_600).astype(int)
-        source = (random.random(len(day)) > sources[pattern, 0]).astype(int)
-
-        session = np.repeat(np.arange(len(day)), random.geometric(1 / _SESSION_EVENTS, len(day)))
-        seconds = opened[session] + random.integers(0, 3_600, len(session))
-        order = np.argsort(seconds, kind="stable")
-        session = session[order]
-        # Each pattern's mix of events is in whole percent, so a table of 100 draws from it.
-        draws = np.array([np.repeat(np.arange(len(EVENTS)), mix) for mix in events])
-        log = {
-            "enrolment_id": ids[student][session],
-            "time": pa.array(seconds[order] * 1_000_000, pa.timestamp("us", "UTC")),
-            "source": pa.array(SOURCES).take(source[session]),
-            "event": pa.array(EVENTS).take(draws[pattern[session], random.integers(0, 100, len(session))]),
-        }
-        advisors = max(1, self.students // _STUDENTS_AN_ADVISOR)
-        roster = {
-            "enrolment_id": ids,
-            "person_id": ids // self.enrolments_per_person,
-            "course": np.char.add("course-", (course + 1).astype(str)),
-            "advisor": np.char.add("advisor-", (random.integers(advisors, size=count) + 1).astype(str)),
-            "course_start": _dates(start),
-            "course_end": _dates(start + days),
-            "joined": _dates(start + joined),
-            "withdrew": _dates(start + left, ~leaves),
-            "dropout": dropout.astype(int),
-        }
-        return pa.table(log), pa.table(roster)
+        return planted
 
     def config(self) -> str:
-        """The text of the config that `write` saves."""
-        step = 1 if max(self.days) <= 35 else 7
-        used = {
-            'entry = "joined"': self.late,
-            'exit = "withdrew"': self.leaving,
-            'person = "person_id"': self.enrolments_per_person > 1,
-        }
+        """Return the text of the config that `write` saves."""
+        longest = max(self.days)
+        step_days = 1 if longest <= _MAX_DAILY_COURSE_DAYS else 7
+        # Each course's end must be given unless they all last the same whole number of periods.
+        needs_end = any(days != longest or days % step_days for days in self.days)
+        student_keys = ""
+        if self.late:
+            student_keys += 'entry = "joined"\n'
+        if self.leaving:
+            student_keys += 'exit = "withdrew"\n'
+        if self.enrolments_per_person > 1:
+            student_keys += 'person = "person_id"\n'
         return _CONFIG.format(
-            students="".join(f"{line}\n" for line, wanted in used.items() if wanted),
-            unit="day" if step == 1 else "week",
-            end='end = "course_end"\n' * any(days != max(self.days) or days % step for days in self.days),
-            step=step,
-            periods=-(-max(self.days) // step),
+            students=student_keys,
+            unit="day" if step_days == 1 else "week",
+            end='end = "course_end"\n' if needs_end else "",
+            step=step_days,
+            periods=ceil(longest / step_days),
         )
+
+    def _batches(self) -> Iterator[tuple[pa.Table, pa.Table]]:
+        """Yield the events and the roster for one file's worth of students at a time."""
+        course_rng = np.random.default_rng(self.seed)
+        course_effects = course_rng.lognormal(0, self.design, (self.courses, len(_PATTERNS)))
+        for first_id in range(0, self.students, _STUDENTS_PER_FILE):
+            ids = np.arange(first_id, min(first_id + _STUDENTS_PER_FILE, self.students))
+            rng = np.random.default_rng([self.seed, first_id, 1])
+            students = self._draw_students(ids, rng)
+            session_counts = self._draw_session_counts(students, course_effects, rng)
+            yield _draw_events(students, session_counts, rng), self._draw_roster(students, rng)
+
+    def _draw_students(self, ids: np.ndarray, rng: np.random.Generator) -> _Students:
+        """Deal the students to the courses, and draw who drops out and when each joins and leaves."""
+        count = len(ids)
+        course = ids % self.courses
+        course_days = np.take(self.days, course, mode="wrap")
+        # The courses start in three successive weeks.
+        course_start = (self.start - date(1970, 1, 1)).days + 7 * (course % 3)
+        drops_out = rng.random(count) < np.take(self.dropout_rates, course, mode="wrap")
+        is_late = rng.random(count) < self.late
+        join_day = np.where(is_late, rng.integers(1, course_days // 3 + 2), 0)
+        withdraws = drops_out & (rng.random(count) < self.leaving)
+        earliest_leave_day = np.minimum(join_day + 1, course_days - 1)
+        leave_day = np.where(withdraws, rng.integers(earliest_leave_day, course_days), course_days)
+        return _Students(ids, course, course_start, course_days, drops_out, withdraws, join_day, leave_day)
+
+    def _draw_session_counts(
+        self, students: _Students, course_effects: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw each student's sessions of each pattern, as if enrolled throughout: (students, patterns).
+
+        `course_effects`, (courses, patterns), multiplies each pattern's rate in each course.
+        """
+        count = len(students.ids)
+        sessions = np.array([pattern.sessions for pattern in _PATTERNS.values()])  # (patterns, classes)
+        mean_sessions = sessions.mean(axis=1)
+        class_rates = mean_sessions + self.difference * (sessions.T - mean_sessions)  # (classes, patterns)
+        # Students differ in their taste for each pattern, and in how much they do. Both have a mean of 1.
+        tastes = rng.gamma(2.5, 1 / 2.5, (count, len(_PATTERNS)))
+        diligence = rng.lognormal(-0.405, 0.9, count)
+
+        rates = class_rates[students.drops_out.astype(int)] * course_effects[students.course] * tastes
+        rates *= (diligence * students.course_days / np.mean(self.days))[:, None]
+        rates *= self.events_per_student / _MEAN_EVENTS_PER_SESSION / class_rates.sum(axis=1).mean()
+        in_silent_course = students.course >= self.courses - self.silent_courses
+        rates[in_silent_course] = 0
+        return rng.poisson(rates)
+
+    def _draw_roster(self, students: _Students, rng: np.random.Generator) -> pa.Table:
+        """Return the students as a roster table, with an advisor drawn for each."""
+        advisor_count = max(1, self.students // _STUDENTS_PER_ADVISOR)
+        advisor = rng.integers(advisor_count, size=len(students.ids))
+        return pa.table(
+            {
+                "enrolment_id": students.ids,
+                "person_id": students.ids // self.enrolments_per_person,
+                "course": np.char.add("course-", (students.course + 1).astype(str)),
+                "advisor": np.char.add("advisor-", (advisor + 1).astype(str)),
+                "course_start": _dates(students.course_start),
+                "course_end": _dates(students.course_start + students.course_days),
+                "joined": _dates(students.course_start + students.join_day),
+                "withdrew": _dates(students.course_start + students.leave_day, missing=~students.withdraws),
+                "dropout": students.drops_out.astype(int),
+            }
+        )
+
+
+def _draw_events(students: _Students, session_counts: np.ndarray, rng: np.random.Generator) -> pa.Table:
+    """Draw each session's time, source and events, and return the events as a table in order of time.
+
+    `session_counts` is (students, patterns). A session is dropped if its student is not enrolled that day.
+    """
+    timings = np.array([pattern.timing for pattern in _PATTERNS.values()])
+    browser_shares = np.array([pattern.source_shares[0] for pattern in _PATTERNS.values()])
+    # (patterns, 100): each event's index as often as its percentage, so a uniform draw follows the mix.
+    event_by_percentile = np.array(
+        [np.repeat(np.arange(len(EVENTS)), pattern.event_percents) for pattern in _PATTERNS.values()]
+    )
+
+    # These arrays have one entry for each session.
+    flat_index = np.repeat(np.arange(session_counts.size), session_counts.ravel())
+    student, pattern_index = np.divmod(flat_index, len(_PATTERNS))
+    course_fraction = rng.beta(timings[pattern_index, 0], timings[pattern_index, 1])
+    day = (course_fraction * students.course_days[student]).astype(int)
+    is_enrolled = (day >= students.join_day[student]) & (day < students.leave_day[student])
+    student = student[is_enrolled]
+    pattern_index = pattern_index[is_enrolled]
+    day = day[is_enrolled]
+    session_count = len(day)
+    start_hour = rng.triangular(7, 20, 23, session_count)
+    start_seconds = (students.course_start[student] + day) * DAY + (start_hour * _HOUR).astype(int)
+    source = (rng.random(session_count) > browser_shares[pattern_index]).astype(int)
+    event_counts = rng.geometric(1 / _MEAN_EVENTS_PER_SESSION, session_count)
+
+    # These have one entry for each event. A session's events fall within an hour of its start.
+    session = np.repeat(np.arange(session_count), event_counts)
+    seconds = start_seconds[session] + rng.integers(0, _HOUR, len(session))
+    by_time = np.argsort(seconds, kind="stable")
+    session = session[by_time]
+    event = event_by_percentile[pattern_index[session], rng.integers(0, 100, len(session))]
+    return pa.table(
+        {
+            "enrolment_id": students.ids[student][session],
+            "time": pa.array(seconds[by_time] * 1_000_000, pa.timestamp("us", "UTC")),
+            "source": pa.array(SOURCES).take(source[session]),
+            "event": pa.array(EVENTS).take(event),
+        }
+    )
 
 
 def _dates(days: np.ndarray, missing: np.ndarray | None = None) -> pa.Array:
+    """Convert days since 1970 to Arrow dates, with nulls where `missing` is true."""
     return pa.array(days.astype(np.int32), pa.date32(), mask=missing)
