@@ -20,15 +20,15 @@ def counts(events, students):
     """The roster, and its students × cells."""
     database = duckdb.connect(config={"threads": 2})
     roster = database.sql(
-        f"SELECT *, row_number() OVER () - 1 AS place FROM '{students}/*.parquet' ORDER BY place"
+        f"SELECT *, row_number() OVER () - 1 AS roster_row FROM '{students}/*.parquet' ORDER BY roster_row"
     ).to_arrow_table()
 
     def code(column, values):
         return f"CASE {column} {' '.join(f'WHEN {value!r} THEN {i}' for i, value in enumerate(values))} END"
 
-    found = database.sql(
+    cell_counts = database.sql(
         f"""
-        SELECT place, count(*) AS events,
+        SELECT roster_row, count(*) AS events,
             (day * {len(SOURCES)} + {code("source", SOURCES)}) * {len(EVENTS)}
             + {code("event", EVENTS)} AS cell
         FROM (
@@ -38,7 +38,7 @@ def counts(events, students):
         WHERE day BETWEEN 0 AND {DAYS - 1} GROUP BY ALL
         """
     ).fetchnumpy()
-    entries = found["events"].astype(np.float32), (found["place"], found["cell"])
+    entries = cell_counts["events"].astype(np.float32), (cell_counts["roster_row"], cell_counts["cell"])
     return roster, csr_matrix(entries, shape=(len(roster), CELLS))
 
 
@@ -58,8 +58,8 @@ def score(models, events, students, out, reasons):
     roster, cells = counts(events, students)
     scores = {"enrolment_id": roster["enrolment_id"], "probability": models[DAYS].predict(cells)}
     if reasons:
-        parts = (cells[at : at + 20_000].toarray() for at in range(0, len(roster), 20_000))
+        parts = (cells[first : first + 20_000].toarray() for first in range(0, len(roster), 20_000))
         effects = (-np.abs(models[DAYS].predict(part, pred_contrib=True)[:, :-1]) for part in parts)
-        largest = np.vstack([np.argpartition(own, 3, axis=1)[:, :3] for own in effects])
-        scores |= {f"reason {place + 1}": largest[:, place] for place in range(3)}
+        largest = np.vstack([np.argpartition(batch, 3, axis=1)[:, :3] for batch in effects])
+        scores |= {f"reason {rank + 1}": largest[:, rank] for rank in range(3)}
     pq.write_table(pa.table(scores), out)

@@ -1,6 +1,6 @@
 """Time `factorize` beside TensorLy's HALS on planted problems: python -m benchmarks.solver
 
-Both get the same rank and number of restarts, and their own default stopping rules. TensorLy fits each
+Both get the same rank and number of restarts, and their default stopping rules. TensorLy fits each
 tensor separately and keeps the restart with the least error. Times are the process's CPU time.
 """
 
@@ -27,7 +27,7 @@ def with_idisc(tensors: np.ndarray) -> Factors:
 
 
 def with_tensorly(tensors: np.ndarray) -> Factors:
-    found = []
+    factors_by_class = []
     for tensor in tensors:
         # Its random starts have entries near 1, so it gets data on that scale.
         fits = [
@@ -37,8 +37,8 @@ def with_tensorly(tensors: np.ndarray) -> Factors:
             for seed in range(RESTARTS)
         ]
         best, _ = min(fits, key=lambda fit: fit[1][-1])
-        found.append(best.factors)
-    return found
+        factors_by_class.append(best.factors)
+    return factors_by_class
 
 
 def measure(solver: Callable[[np.ndarray], Factors], shape: tuple[int, ...], count: int) -> list[float]:
@@ -47,9 +47,9 @@ def measure(solver: Callable[[np.ndarray], Factors], shape: tuple[int, ...], cou
     for seed in range(count):
         planted = plant(shape, common=RANK // 2, distinctive=RANK // 2, seed=seed)
         start = time.process_time()
-        found = solver(planted.tensors)
+        estimates = solver(planted.tensors)
         seconds = time.process_time() - start
-        results.append([seconds, np.mean(list(map(factor_match_score, planted.factors, found)))])
+        results.append([seconds, np.mean(list(map(factor_match_score, planted.factors, estimates)))])
     return np.mean(results, axis=0).tolist()
 
 

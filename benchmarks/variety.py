@@ -60,12 +60,12 @@ def cases(events, students):
 
 
 def time_case(spark, name, kind, events, students, settings):
-    place = str(FOLDER / "variety")
-    events.write.mode("overwrite").format(kind).option("header", True).save(place)
+    path = str(FOLDER / "variety")
+    events.write.mode("overwrite").format(kind).option("header", True).save(path)
     idisc, models = IDisc(**SETTINGS | settings), []
 
     def read():
-        return read_source(spark, Source(path=place), "events")
+        return read_source(spark, Source(path=path), "events")
 
     fit = seconds(lambda: models.append(idisc.fit(read(), students)))
     check = seconds(lambda: models[0].check(read(), students))
@@ -74,7 +74,7 @@ def time_case(spark, name, kind, events, students, settings):
         lambda: (
             spark.read.format(kind)
             .option("header", True)
-            .load(place)
+            .load(path)
             .write.format("noop")
             .mode("overwrite")
             .save()
@@ -125,21 +125,21 @@ def text(students=STUDENTS):
     print("| wall (CPU) seconds | bare read | score job | target |\n|---|---|---|---|")
     jobs = []
     for name, (kind, frame) in cases.items():
-        place = FOLDER / f"text-{students}" / name.replace(", ", "-")
-        if not (place / "_SUCCESS").exists():
-            frame.write.mode("overwrite").format(kind).option("header", True).save(str(place))
+        path = FOLDER / f"text-{students}" / name.replace(", ", "-")
+        if not (path / "_SUCCESS").exists():
+            frame.write.mode("overwrite").format(kind).option("header", True).save(str(path))
 
-        def read(kind=kind, place=str(place)):
-            whole = spark.read.format(kind).option("header", True).load(place)
+        def read(kind=kind, path=str(path)):
+            whole = spark.read.format(kind).option("header", True).load(path)
             whole.write.format("noop").mode("overwrite").save()
 
-        def score(place=str(place)):
-            log = read_source(spark, Source(path=place), "events")
+        def score(path=str(path)):
+            log = read_source(spark, Source(path=path), "events")
             publish(model, log, roster, out=FOLDER / "text-scores", as_of=as_of, replace=True)
 
         bare, job = best_of_two(read), best_of_two(score)
         jobs.append(job)
-        target = [base + 2 * own for base, own in zip(jobs[0], bare, strict=True)]
+        target = [parquet_job + 2 * bare_read for parquet_job, bare_read in zip(jobs[0], bare, strict=True)]
         cells = (f"{wall:.1f} ({cpu:.1f})" for wall, cpu in (bare, job, target))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
@@ -151,8 +151,8 @@ def measured(*command):
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
-            cpu |= {own.pid: sum(own.cpu_times()[:2]) for own in family}
-            peak = max(peak, sum(own.memory_info().rss for own in family))
+            cpu |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
+            peak = max(peak, sum(member.memory_info().rss for member in family))
         time.sleep(0.2)
     assert process.returncode == 0
     return f"{sum(cpu.values()):.0f} s, {peak / 1e9:.1f} GB", process.stdout.read()
@@ -212,7 +212,7 @@ def small():
     programs = {
         "Spark's own start": ["-c", bare_start],
         "Spark's start and one group-by": ["-c", first_job],
-    } | {name: ["-m", "idisc_spark", *own] for name, own in commands.items()}
+    } | {name: ["-m", "idisc_spark", *arguments] for name, arguments in commands.items()}
     for name, program in programs.items():
         start = time.perf_counter()
         result = subprocess.run([sys.executable, *program], capture_output=True, text=True)

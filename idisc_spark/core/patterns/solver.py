@@ -194,7 +194,7 @@ def descend(
     running = np.ones(values.shape, bool)
     while running.any() and len(history) <= stopping.max_sweeps:
         # Skip a start once it has ended in every problem. On a large tensor, each takes its share of time.
-        live_starts = running.any(axis=0)
+        live_starts = np.asarray(running.any(axis=0))
         momentum = (gains_in_a_row / (gains_in_a_row + 3))[:, live_starts]
         trial = Parameters(
             objective.normalized(_extrapolate(parameters.factors, previous.factors, momentum, live_starts)),

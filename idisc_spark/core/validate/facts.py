@@ -25,7 +25,8 @@ def plain_facts(events: np.ndarray, roster: Roster) -> list[Fact]:
     """Compare the classes by the fraction with no events and by median events. Return the clear differences.
 
     `events` is each student's count: (students,). A difference is returned only if classmates clearly differ
-    the same way, so that neither chance nor a hard course makes one. None is if a class has too few people.
+    the same way, so that neither chance nor a hard course makes one. If a class has too few people to be
+    anonymous, the list is empty.
     """
     negative = roster.labels == 0
     positive = roster.labels == 1

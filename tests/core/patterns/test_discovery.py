@@ -25,8 +25,8 @@ def test_options_default_to_the_settings():
 def test_the_class_means_are_what_is_factorized(sums, normalize):
     means = [sums.sums[:, c].sum(axis=0) / sums.weights[:, c].sum() for c in (0, 1)]
     expected = factorize(*(mean / mean.sum() if normalize else mean for mean in means))
-    found = discover(sums, Options(normalize=normalize))
-    np.testing.assert_allclose(found.reconstruction(1), expected.reconstruction(1), atol=1e-9)
+    result = discover(sums, Options(normalize=normalize))
+    np.testing.assert_allclose(result.reconstruction(1), expected.reconstruction(1), atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,8 @@ def test_ntf_fits_as_well_as_tensorly(sums):
 def test_rounding_in_the_sums_does_not_move_the_patterns(sums, method, seed):
     jitter = 1 + 1e-15 * np.random.default_rng(seed).standard_normal(sums.sums.shape)
     options = Options(method, seed=seed)
-    one, other = discover(sums, options), discover(ClassSums(sums.sums * jitter, sums.weights), options)
+    one = discover(sums, options)
+    other = discover(ClassSums(sums.sums * jitter, sums.weights), options)
     for c in range(one.classes):
         np.testing.assert_allclose(np.hstack(one.row_factors(c)), np.hstack(other.row_factors(c)), atol=1e-7)
 

@@ -17,9 +17,10 @@ def test_planted_patterns_come_back_as_common_or_distinctive(shape, seed):
     (level,) = factorize(*planted.tensors, ranks=[4]).levels
     for c in 0, 1:
         assert factor_match_score(planted.factors[c], level.factors[c]) >= 0.97
-        found = level.distinctiveness[c][match_patterns(planted.factors[c], level.factors[c])[0]]
-        assert found[planted.distinctive].min() > 0.75
-        assert found[~planted.distinctive].max() < 0.25
+        matches, _ = match_patterns(planted.factors[c], level.factors[c])
+        distinctiveness = level.distinctiveness[c][matches]
+        assert distinctiveness[planted.distinctive].min() > 0.75
+        assert distinctiveness[~planted.distinctive].max() < 0.25
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -39,10 +40,11 @@ def test_planted_children_name_their_parents(shape, seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_common_pattern_is_not_reported_twice_for_its_surplus(seed):
     planted = plant((20, 6, 8), common=0, distinctive=1, seed=seed)
-    c, d = (rates / rates.sum() for rates in planted.rates)
-    (level,) = factorize(c, (c + d) / 2, ranks=[2]).levels
+    common = planted.rates[0] / planted.rates[0].sum()
+    distinctive = planted.rates[1] / planted.rates[1].sum()
+    (level,) = factorize(common, (common + distinctive) / 2, ranks=[2]).levels
     assert [len(weights) for weights in level.weights] == [1, 2]
-    assert level.weights[0] == pytest.approx([np.linalg.norm(c)], rel=0.05)
+    assert level.weights[0] == pytest.approx([np.linalg.norm(common)], rel=0.05)
     assert level.distinctiveness[0] == pytest.approx([0.5], abs=0.1)
     (only_in_one,), (score,) = match_patterns(planted.factors[1], level.factors[1])
     assert score > 0.97
@@ -102,7 +104,12 @@ def test_equal_classes_of_low_rank_are_all_common_and_stop_early():
 @pytest.mark.parametrize("second", ["equal", "scaled", "other"])
 def test_a_rank_one_pair_gives_one_pattern_a_class(second, shape):
     rng = np.random.default_rng(0)
-    x0, other = (reduce(np.multiply.outer, map(rng.random, shape)) for _ in range(2))
+
+    def random_rank_one():
+        return reduce(np.multiply.outer, [rng.random(size) for size in shape])
+
+    x0 = random_rank_one()
+    other = random_rank_one()
     x1 = {"equal": x0, "scaled": 2 * x0, "other": other}[second]
     (level,) = factorize(x0, x1).levels
     for c, tensor in enumerate((x0, x1)):
@@ -116,8 +123,9 @@ def test_patterns_that_overlap_heavily_are_not_bent_by_the_penalties(seed):
     (level,) = factorize(*planted.tensors, ranks=[4]).levels
     for c in 0, 1:
         assert factor_match_score(planted.factors[c], level.factors[c]) >= 0.999
-        found = level.distinctiveness[c][match_patterns(planted.factors[c], level.factors[c])[0]]
-        assert found[planted.distinctive].min() > found[~planted.distinctive].max()
+        matches, _ = match_patterns(planted.factors[c], level.factors[c])
+        distinctiveness = level.distinctiveness[c][matches]
+        assert distinctiveness[planted.distinctive].min() > distinctiveness[~planted.distinctive].max()
 
 
 @pytest.mark.parametrize("shape", [(30, 3), (6, 2, 3)])

@@ -27,8 +27,8 @@ def test_metrics_equal_scikit_learn_s_with_ties():
 
 def test_the_top_of_the_list():
     probability, labels = outcomes(1)
-    found = labels[np.argsort(-probability)[:100]].sum()
-    expected = {"percent": 10, "precision": found / 100, "recall": found / labels.sum()}
+    true_positives = labels[np.argsort(-probability)[:100]].sum()
+    expected = {"percent": 10, "precision": true_positives / 100, "recall": true_positives / labels.sum()}
     assert judge(probability, labels)["top"][1] == pytest.approx(expected)
 
 

@@ -31,7 +31,8 @@ def test_a_side_of_under_five_people_has_no_rate(events):
 
 
 def test_a_hard_course_with_much_to_do_makes_neither_a_sign_nor_a_fact():
-    rng, courses = np.random.default_rng(0), np.arange(20_000) % 2
+    rng = np.random.default_rng(0)
+    courses = np.arange(20_000) % 2
     roster = roster_of(rng.random(20_000) < np.array([0.1, 0.8])[courses], courses)
     events = rng.poisson(np.array([0.3, 6])[courses]).astype(float)
     assert reading(1, split(events, roster)) == "matter of share"
@@ -43,7 +44,9 @@ def test_a_hard_course_with_much_to_do_makes_neither_a_sign_nor_a_fact():
 
 @pytest.mark.parametrize("enrolments", [1, 4])
 def test_a_rates_interval_covers_the_truth_even_if_people_enrol_often(enrolments):
-    rng, people, covered = np.random.default_rng(0), np.arange(600) // enrolments, []
+    rng = np.random.default_rng(0)
+    people = np.arange(600) // enrolments
+    covered = []
     for _ in range(300):
         busy = (rng.random(600) < 0.3)[people]
         labels = rng.random(600)[people] < np.where(busy, 0.2, 0.5)
@@ -66,15 +69,15 @@ def test_thousands_of_cohorts_are_all_tallied_and_the_largest_listed():
     courses = np.append(np.arange(120_000) // 60, np.full(100, 1_999))
     roster = roster_of(np.arange(len(courses)) % 2, courses)
     totals = rng.gamma(4, size=len(courses))
-    # The first pattern has a lift of 2, the second of 1, and the third is only a fringe everywhere.
+    # The first pattern has a lift of 2, the second of 1, and nobody has events in the third's named cells.
     means = np.where(roster.labels[:, None], [0.4, 0.2, 0.2], 0.2)
     amounts = totals[:, None] * means * rng.gamma(4, 1 / 4, means.shape)
-    listed, (doubled, even, fringe) = cohorts.lifts_by_cohort(
+    listed, (doubled, even, uncounted) = cohorts.lifts_by_cohort(
         amounts, totals, amounts * [1, 1, 0], roster, np.ones(3, int)
     )
     assert len(listed) == cohorts.MAX_LISTED_COHORTS
     assert (listed[-1].name, listed[-1].students) == ("c1999", 160)
-    assert (doubled.compared, doubled.clearly_below, fringe.compared) == (2_000, 0, 0)
+    assert (doubled.compared, doubled.clearly_below, uncounted.compared) == (2_000, 0, 0)
     assert doubled.clearly_above > 1_900
     assert 0.03 < (even.clearly_above + even.clearly_below) / 2_000 < 0.07
-    assert 0.92 < np.mean([own.lifts[0][1] < 2 < own.lifts[0][2] for own in listed]) < 0.98
+    assert 0.92 < np.mean([cohort.lifts[0][1] < 2 < cohort.lifts[0][2] for cohort in listed]) < 0.98

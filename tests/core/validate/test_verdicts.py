@@ -17,10 +17,10 @@ def uneven_students(seed, count=600):
     factors = plant((12, 4, 5), common=5, distinctive=0).factors[0]
     habits = rng.gamma(0.3, size=(count, 5)) * rng.lognormal(1, 1, size=(count, 1))
     tensors = rng.poisson(np.einsum("sr,ir,jr,kr->sijk", habits, *factors))
-    places = rng.integers(64, size=count), (rng.random(count) < 0.8).astype(int)
+    bucket_and_label = rng.integers(64, size=count), (rng.random(count) < 0.8).astype(int)
     sums = ClassSums(np.zeros((64, 2, 12, 4, 5)), np.zeros((64, 2)))
-    np.add.at(sums.sums, places, np.log1p(tensors))
-    np.add.at(sums.weights, places, 1)
+    np.add.at(sums.sums, bucket_and_label, np.log1p(tensors))
+    np.add.at(sums.weights, bucket_and_label, 1)
     return sums
 
 
@@ -37,7 +37,8 @@ def test_meaningless_labels_give_no_distinctive_pattern():
 @pytest.mark.parametrize("seed", range(3))
 def test_each_planted_difference_is_distinctive_and_no_equal_share_is(seed, buckets):
     planted = plant((20, 6, 8), events=5e4, seed=seed)
-    sums, options = planted.class_sums(buckets=buckets), Options(ranks=[4], normalize=False)
+    sums = planted.class_sums(buckets=buckets)
+    options = Options(ranks=[4], normalize=False)
     result = discover(sums, options)
     evidence = judge(sums, result, options)
     for c in 0, 1:
@@ -56,15 +57,16 @@ def test_a_pattern_that_one_class_has_more_of_is_the_counterpart_in_the_other():
     rates[0, 4:, 4:], rates[1, 4:, 4:] = 20, 40
     sums = ClassSums(np.random.default_rng(0).poisson(rates, (64, 2, 6, 6)) * 1.0, np.ones((64, 2)))
     evidence = evidence_for(sums, Options(ranks=[3]))
-    for own in evidence[:3], evidence[3:]:
-        by_lift = sorted(own, key=lambda each: each.lift)
+    for class_evidence in evidence[:3], evidence[3:]:
+        by_lift = sorted(class_evidence, key=lambda each: each.lift)
         assert [each.verdict for each in by_lift] == ["counterpart", "common", "distinctive"]
         assert [each.lift for each in by_lift] == pytest.approx([0.5, 1, 2], rel=0.06)
 
 
 @pytest.mark.parametrize("method", ["idisc", "hierarchical-ntf"])
 def test_shares_activity_and_lift_equal_a_dense_computation(method):
-    sums, options = uneven_students(0), Options(method)
+    sums = uneven_students(0)
+    options = Options(method)
     result = discover(sums, options)
     patterns = [
         (c, pattern / pattern.max())
@@ -72,13 +74,13 @@ def test_shares_activity_and_lift_equal_a_dense_computation(method):
         for c, factors in enumerate(level.factors)
         for pattern in np.einsum("ir,jr,kr->rijk", *factors)
     ]
-    for (c, pattern), found in zip(patterns, judge(sums, result, options), strict=True):
+    for (c, pattern), evidence in zip(patterns, judge(sums, result, options), strict=True):
         activity = np.array([np.vdot(pattern, mean) for mean in sums.means()])
         share = activity / sums.means().sum(axis=(1, 2, 3))
-        assert found.favours == (c if method == "idisc" else share.argmax())
-        assert found.activity == pytest.approx(activity)
-        assert found.share == pytest.approx(share)
-        assert found.lift == pytest.approx(share[found.favours] / share[1 - found.favours])
+        assert evidence.favours == (c if method == "idisc" else share.argmax())
+        assert evidence.activity == pytest.approx(activity)
+        assert evidence.share == pytest.approx(share)
+        assert evidence.lift == pytest.approx(share[evidence.favours] / share[1 - evidence.favours])
 
 
 def test_the_interval_covers_the_true_lift_of_a_given_pattern():
@@ -96,10 +98,10 @@ def test_the_interval_covers_the_true_lift_of_a_given_pattern():
 def test_a_handful_of_students_gives_finite_evidence(method, students, seed):
     rng = np.random.default_rng(seed)
     sums = ClassSums(np.zeros((8, 2, 4, 3, 3)), np.zeros((8, 2)))
-    places = rng.integers(8, size=students), rng.integers(2, size=students)
-    np.add.at(sums.weights, places, 1)
+    bucket_and_label = rng.integers(8, size=students), rng.integers(2, size=students)
+    np.add.at(sums.weights, bucket_and_label, 1)
     for _ in range(2):
-        np.add.at(sums.sums, (*places, *rng.integers(3, size=(3, students))), 1)
+        np.add.at(sums.sums, (*bucket_and_label, *rng.integers(3, size=(3, students))), 1)
     evidence = evidence_for(sums, Options(method, restarts=2))
     json.dumps([asdict(each) for each in evidence], allow_nan=False)
     for each in evidence:
