@@ -7,7 +7,8 @@ from idisc_spark.config.settings import Settings
 from idisc_spark.errors import IDiscError
 
 from .columns.explained import explained
-from .columns.expressions import columns_in, plain, user_sql
+from .columns.expressions import plain
+from .columns.user_sql import columns_in, user_sql
 from .columns.values import Field, find, require
 
 

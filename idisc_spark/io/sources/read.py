@@ -10,7 +10,8 @@ from idisc_spark.config.secrets import fill, fill_options
 from idisc_spark.config.sources import Lookup, Source, Table
 from idisc_spark.errors import IDiscError
 from idisc_spark.spark.columns.explained import explained
-from idisc_spark.spark.columns.expressions import plain, quoted, user_sql
+from idisc_spark.spark.columns.expressions import plain, quoted
+from idisc_spark.spark.columns.user_sql import user_sql
 from idisc_spark.spark.columns.values import MALFORMED, require, text_of
 from idisc_spark.spark.log import Tables
 

@@ -52,18 +52,3 @@ def first_values(frame: DataFrame, columns: list[Column], rows: int = FIRST_ROWS
     texts = frame.select(*(F.when(whole, column).alias(f"text{i}") for i, column in enumerate(columns)))
     sample = texts.dropna(how="all").head(rows)
     return [[row[i][:100] for row in sample if row[i]] for i in range(len(columns))]
-
-
-def columns_in(sql: str) -> set[str]:
-    """The `plain` names of the columns that SQL mentions. A nested field brings its parents."""
-    from .sql import mentions  # sqlglot is slow to import, and many configs have no SQL.
-
-    return {plain(".".join(parts[:i])) for parts in mentions(sql) for i in range(1, len(parts) + 1)}
-
-
-def user_sql(frame: DataFrame, sql: str, zone: str = "UTC") -> Column:
-    """`sql` as a column of `frame`, with loose names, numbers written as text, and times in `zone`."""
-    from .sql import resolved
-    from .zones import in_zone
-
-    return F.expr(in_zone(frame, *resolved(frame, sql), zone))

@@ -6,7 +6,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.columns.expressions import columns_in, user_sql
+from idisc_spark.spark.columns.user_sql import columns_in, user_sql
 
 
 def results(frame, expressions, column):

@@ -1,0 +1,35 @@
+"""The two questions that are asked of the SQL in a config: which columns it needs, and what it gives.
+
+sqlglot is slow to import and many configs have no SQL, so the modules that use it are imported on first use.
+"""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from idisc_spark.config.spelling import plain
+
+
+def columns_in(sql: str) -> set[str]:
+    """Return the `plain` names of the columns that `sql` mentions.
+
+    A nested field brings its parents, so `context.Time` gives both "context" and "context.time".
+    """
+    from .sql import mentions
+
+    names = set()
+    for parts in mentions(sql):
+        for depth in range(1, len(parts) + 1):
+            names.add(plain(".".join(parts[:depth])))
+    return names
+
+
+def user_sql(frame: DataFrame, sql: str, zone: str = "UTC") -> Column:
+    """Turn a SQL expression from the config into a column of `frame`.
+
+    Unlike in `F.expr`, a column's name may differ in case or spacing, text is read as a number where it is
+    used as one, and times are in `zone` whatever the session's zone is.
+    """
+    from .sql import resolved
+    from .zones import in_zone
+
+    return F.expr(in_zone(frame, *resolved(frame, sql), zone))
