@@ -12,8 +12,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import AtomicType
 
 from idisc_spark.config.spelling import normal_value
-from idisc_spark.spark.columns.expressions import MALFORMED, lacking, leaves, plain
-from idisc_spark.spark.columns.forms import reads_as_time
+from idisc_spark.spark.columns.expressions import MALFORMED, columns_some_files_lack, leaves, plain
+from idisc_spark.spark.columns.time_patterns import reads_as_time
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 1_000_000
@@ -77,7 +77,7 @@ class Sample:
     @classmethod
     def of(cls, frame: DataFrame, rows: int = SAMPLE_ROWS) -> "Sample":
         """Rows from all over the table: the first ones are often a single student's, or a single day's."""
-        unusable = {MALFORMED, *lacking(frame.schema)}
+        unusable = {MALFORMED, *columns_some_files_lack(frame.schema)}
         fields = [
             (name, sql)
             for name, sql, kind in leaves(frame.schema)

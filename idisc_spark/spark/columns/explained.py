@@ -17,33 +17,40 @@ _JARS = {
     "delta": f"io.delta:delta-spark_{_SCALA}:VERSION",
     "iceberg": f"org.apache.iceberg:iceberg-spark-runtime-{pyspark.__version__[:3]}_{_SCALA}:VERSION",
 }
+# What Spark puts around a message: a Java class and an error class before it, and a SQLSTATE after it.
+_ERROR_CODES = r"^(?:: )?(?:[\w.$]+: )?(?:\[[A-Z_.]+\] )?| SQLSTATE.*"
 
 
 def explained(step: Callable[[], DataFrame], failure: str, frame: DataFrame | None = None) -> DataFrame:
-    """Run `step`, turning whatever Spark or a database driver throws into a message with no password."""
+    """Return `step()`, turning whatever Spark or a database driver throws into an IDiscError.
+
+    The message starts with `failure`, gives the cause, and has no password in it. If the step reads columns
+    of `frame`, a misspelt one is answered with the nearest name.
+    """
     try:
         return step()
     except IDiscError as error:
         message = str(error)
     except Exception as error:
-        message = f"{failure}: {_cause(str(error), frame)}"
-    # Raised out here, so that the original is not chained to it.
+        message = f"{failure}: {_describe_cause(str(error), frame)}"
+    # Raised outside `except`, so that the original, which may hold a password, is not chained to it.
     raise IDiscError(redact(message))
 
 
-def _cause(error: str, frame: DataFrame | None) -> str:
-    if frame is not None and (
-        missing := re.search(r"UNRESOLVED_COLUMN.*? name (\S+(?: \S+)*?) cannot", error)
-    ):
-        name = missing[1].replace("`", "")
-        return (
-            f"there is no column `{name}`. {nearest(name, (dotted for dotted, *_ in leaves(frame.schema)))}"
-        )
-    if lacking := re.search(r"find (?:the )?data source: (avro|delta|iceberg)\b", error):
-        return f"Spark lacks the jar for it. Add `--packages {_JARS[lacking[1]]}` to spark-submit's options."
+def _describe_cause(error: str, frame: DataFrame | None) -> str:
+    """Reduce the text of an error to one line, with a remedy if it is a missing column, jar or driver."""
+    missing_column = re.search(r"UNRESOLVED_COLUMN.*? name (\S+(?: \S+)*?) cannot", error)
+    if missing_column and frame is not None:
+        name = missing_column[1].replace("`", "")
+        valid_names = [leaf.name for leaf in leaves(frame.schema)]
+        return f"there is no column `{name}`. {nearest(name, valid_names)}"
+    if missing_format := re.search(r"find (?:the )?data source: (avro|delta|iceberg)\b", error):
+        jar = _JARS[missing_format[1]]
+        return f"Spark lacks the jar for it. Add `--packages {jar}` to spark-submit's options."
     if "No suitable driver" in error or "ClassNotFoundException" in error:
         return (
             "Spark lacks the driver or library for it. Add its jar with spark-submit's --jars or --packages."
         )
     lines = [line for line in error.splitlines() if line.strip() and not line.startswith("An error occurred")]
-    return re.sub(r"^(?:: )?(?:[\w.$]+: )?(?:\[[A-Z_.]+\] )?| SQLSTATE.*", "", lines[0] if lines else error)
+    first_line = lines[0] if lines else error
+    return re.sub(_ERROR_CODES, "", first_line)

@@ -7,31 +7,34 @@ The rest of the SQL reaches Spark exactly as it was written.
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, NumericType, StringType, TimestampType
-from sqlglot import Dialect, exp
-from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
+from sqlglot import exp
 
 from idisc_spark.errors import IDiscError
 
-from .expressions import Leaf, first_values, leaf_named
-from .numbers import proven_mark, with_decimal_point
+from .expressions import Leaf, find_leaf, first_values
+from .numbers import infer_decimal_mark, with_decimal_point
+from .parsing import SPARK_DIALECT, name_parts, parse_sql
 
-SPARK = Dialect.get_or_raise("spark")
+# A text column in a sum is taken for dates if more than this share of its first values look like dates.
+# A majority decides, so that a stray value does not change how the column is read.
+MIN_DATE_SHARE_IN_SUM = 0.5
 
-# Exact, so that long ids stay apart.
-_EXACT = "DECIMAL(38, 12)"
-# Spark does the casting, and needs only a decimal point.
+# Unlike a double, this keeps long ids apart.
+_EXACT_NUMBER = "DECIMAL(38, 12)"
+# Where Spark will cast the text itself, it only needs the text to have a decimal point.
 _CAST_BY_SPARK = "STRING"
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg)
 _ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE)
 _COMPARISONS = (*_ORDERINGS, exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.Between, exp.In)
 _CHOICES = (exp.Coalesce, exp.Nullif, exp.Greatest, exp.Least)
-_MATHEMATICS = (
+_MATH_FUNCTIONS = (
     exp.Round,
     exp.Floor,
     exp.Ceil,
@@ -44,144 +47,206 @@ _MATHEMATICS = (
     exp.Sign,
 )
 
-Span = tuple[int, int]
+# Such as 2026-09-07, 7/9/26 or 7 Sep.
+_STARTS_LIKE_A_DATE = r"\s*\d+([-/.])\w{1,2}\1\d+\b|\s*\d+[- ][A-Za-z]{3}"
+_STARTS_WITH_A_YEAR = r"\s*\d{4}\D"
+_TIME_OTHER_THAN_MIDNIGHT = r"[ T](?!0+:0+(?::0+)?$)\d+:"
 
 
-def mentions(sql: str) -> list[list[str]]:
-    """The parts of each column's name. In SQL that cannot be parsed, any word may be a column."""
-    if (tree := _parsed(sql)) is None:
-        return [[name.strip("`")] for name in re.findall(r"`[^`]+`|\w+", sql)]
-    return [[part.name for part in _path(column)] for column in tree.find_all(exp.Column)]
+class ResolvedSql(NamedTuple):
+    """A user's SQL in which every column has its exact name, and text is cast where it must be."""
+
+    sql: str
+    timestamp_columns: set[str]
+    """The columns of type TIMESTAMP that `sql` uses, spelt as they are there."""
 
 
-def resolved(frame: DataFrame, sql: str) -> tuple[str, set[str]]:
-    """`sql` with exact names and with casts, and the references in it to columns of instants."""
-    tree = _parsed(sql)
-    uses = [use for column in tree.find_all(exp.Column) if (use := _use(frame, column))] if tree else []
-    leaves = {id(node): leaf for node, leaf, _ in uses}
-    edits = {span: leaf[1] for _, leaf, span in uses}
+@dataclass(frozen=True, eq=False)
+class _ColumnUse:
+    """One mention of a table's column in the SQL. `sql[start:end]` is its name as the user wrote it."""
 
-    def is_number(node: exp.Expr) -> bool:
-        node = node.unnest()
-        if id(node) in leaves:
-            return isinstance(leaves[id(node)][2], NumericType)
-        if isinstance(node, exp.Literal):
-            return node.is_number
-        named = node.transform(lambda own: _exactly_named(frame, own))
-        return isinstance(kind_of(frame, named.sql(SPARK)), NumericType)
-
-    texts = {id(node): span for node, leaf, span in uses if isinstance(leaf[2], StringType)}
-    casts, pairs = {}, []
-    for node, _, span in uses:
-        parent = node.parent
-        if id(node) not in texts:
-            continue
-        if isinstance(parent, _ORDERINGS) and {id(parent.this), id(parent.expression)} <= texts.keys():
-            casts[span] = _EXACT
-            pairs += [(span, texts[id(parent.expression)])] if node is parent.this else []
-        elif (wanted := _wanted_type(node)) and (not wanted[1] or any(map(is_number, wanted[1]))):
-            casts[span] = wanted[0]
-
-    raw, sums = dict(edits), {span for node, _, span in uses if isinstance(_user(node), exp.Add | exp.Sub)}
-    for span, values in zip(casts, first_values(frame, [F.col(raw[span]) for span in casts]), strict=True):
-        number = with_decimal_point(raw[span], proven_mark(values))
-        edits[span] = (span in sums and _as_date(raw[span], values)) or f"try_cast({number} AS {casts[span]})"
-    for left, right in pairs:
-        # Numbers where both are, and else text, such as ISO dates.
-        sign = sql[left[1] : right[0]]
-        edits[left], edits[right] = (
-            f"coalesce({edits[left]}",
-            f"{edits[right]}, {raw[left]} {sign} {raw[right]})",
-        )
-    for (start, end), text in sorted(edits.items(), reverse=True):
-        sql = sql[:start] + text + sql[end:]
-    return sql, {leaf[1] for leaf in leaves.values() if isinstance(leaf[2], TimestampType)}
+    node: exp.Expr
+    leaf: Leaf
+    start: int
+    end: int
 
 
-def kind_of(frame: DataFrame, sql: str) -> DataType | None:
-    """The type that Spark gives a part of the SQL, if it can stand alone."""
+def resolve_columns(frame: DataFrame, sql: str) -> ResolvedSql:
+    """Give each column in `sql` its exact name in `frame`, and cast text that is used as a number or date.
+
+    If there is anything to cast, a Spark job reads the first values, to learn each column's decimal mark.
+    SQL that cannot be parsed is returned as it is, for Spark to run or refuse.
+    """
+    tree = parse_sql(sql)
+    if tree is None:
+        return ResolvedSql(sql, set())
+    matches = [_match_column(frame, column) for column in tree.find_all(exp.Column)]
+    uses = [use for use in matches if use is not None]
+    ordered_pairs = _ordered_text_pairs(uses)
+
+    replacements = {use: use.leaf.reference for use in uses}
+    replacements |= _write_casts(frame, _choose_cast_types(frame, uses, ordered_pairs))
+    for left, right in ordered_pairs:
+        # `a < b` becomes `coalesce(number(a) < number(b), a < b)`, so text such as ISO dates still compares.
+        operator = sql[left.end : right.start]
+        text_comparison = f"{left.leaf.reference} {operator} {right.leaf.reference}"
+        replacements[left] = f"coalesce({replacements[left]}"
+        replacements[right] = f"{replacements[right]}, {text_comparison})"
+
+    # From right to left, so that an edit does not move the positions of those still to come.
+    for use in sorted(uses, key=lambda use: use.start, reverse=True):
+        sql = sql[: use.start] + replacements[use] + sql[use.end :]
+    timestamp_columns = {use.leaf.reference for use in uses if isinstance(use.leaf.data_type, TimestampType)}
+    return ResolvedSql(sql, timestamp_columns)
+
+
+def spark_type_of(frame: DataFrame, sql: str) -> DataType | None:
+    """Ask Spark for the type of a SQL expression over `frame`. None if it is not valid by itself."""
     with suppress(PySparkException):
         return frame.select(F.expr(sql)).schema[0].dataType
     return None
 
 
-def _parsed(sql: str) -> exp.Expr | None:
-    with suppress(SqlglotError):
-        tokens = SPARK.tokenize(sql)
-        # Spark, unlike sqlglot, takes nearly any keyword as a column's name.
-        for suspect in [None, *(token for token in tokens if token.text.isalpha())]:
-            kind = suspect and suspect.token_type
-            if suspect and kind not in (TokenType.STRING, TokenType.VAR):
-                suspect.token_type = TokenType.VAR
-            with suppress(SqlglotError):
-                return SPARK.parser().parse(tokens, sql)[0]
-            if suspect and kind:
-                suspect.token_type = kind
-    return None
+def _match_column(frame: DataFrame, column: exp.Column) -> _ColumnUse | None:
+    """Match a name in the SQL to a column of `frame`. None if there is none, or the name is in a subquery.
 
-
-def _path(column: exp.Column) -> list[exp.Expr]:
-    parts, node = list[exp.Expr](column.parts), column.parent
-    while isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
-        parts, node = [*parts, node.expression], node.parent
-    return parts
-
-
-def _use(frame: DataFrame, column: exp.Column) -> tuple[exp.Expr, Leaf, Span] | None:
-    """The node that stands for the longest start of the name that `frame` has, with its place in the SQL."""
-    parts = _path(column)
-    if column.find_ancestor(exp.Select) or not all("start" in part.meta for part in parts):
+    The longest start of a dotted name that matches is taken: in `my_map.key`, only `my_map` is a column.
+    """
+    parts = name_parts(column)
+    has_positions = all("start" in part.meta for part in parts)
+    if column.find_ancestor(exp.Select) or not has_positions:
         return None
-    for size in range(len(parts), 0, -1):
-        if leaf := leaf_named(frame.schema, ".".join(part.name for part in parts[:size])):
-            node = parts[-1].parent if size == len(parts) else None
-            return node or parts[0], leaf, (parts[0].meta["start"], parts[size - 1].meta["end"] + 1)
+    for length in range(len(parts), 0, -1):
+        matched_parts = parts[:length]
+        leaf = find_leaf(frame.schema, ".".join(part.name for part in matched_parts))
+        if leaf is None:
+            continue
+        whole_name = parts[-1].parent if length == len(parts) else None
+        start = matched_parts[0].meta["start"]
+        end = matched_parts[-1].meta["end"] + 1
+        return _ColumnUse(whole_name or parts[0], leaf, start, end)
     return None
 
 
-def _exactly_named(frame: DataFrame, node: exp.Expr) -> exp.Expr:
-    use = _use(frame, node) if isinstance(node, exp.Column) else None
-    return exp.Var(this=use[1][1]) if use else node
+def _ordered_text_pairs(uses: list[_ColumnUse]) -> list[tuple[_ColumnUse, _ColumnUse]]:
+    """Find the left and right sides of each <, <=, > or >= that stands between two text columns."""
+    # By identity, because sqlglot counts two mentions of one name as equal nodes.
+    text_uses = {id(use.node): use for use in uses if isinstance(use.leaf.data_type, StringType)}
+    pairs = []
+    for left in text_uses.values():
+        operation = left.node.parent
+        if isinstance(operation, _ORDERINGS) and operation.this is left.node:
+            right = text_uses.get(id(operation.expression))
+            if right is not None:
+                pairs.append((left, right))
+    return pairs
 
 
-def _user(node: exp.Expr) -> exp.Expr | None:
-    """What a value is an operand of."""
-    while isinstance(node.parent, exp.Paren):
-        node = node.parent
-    return node.parent
+def _choose_cast_types(
+    frame: DataFrame, uses: list[_ColumnUse], ordered_pairs: list[tuple[_ColumnUse, _ColumnUse]]
+) -> dict[_ColumnUse, str]:
+    """Map each mention of a text column that is used as a number to the SQL type in which to read it."""
+    paired = {use for pair in ordered_pairs for use in pair}
+    cast_types = {}
+    for use in uses:
+        if use in paired:
+            cast_types[use] = _EXACT_NUMBER
+        elif isinstance(use.leaf.data_type, StringType):
+            cast_type = _cast_type_for(frame, use.node, uses)
+            if cast_type:
+                cast_types[use] = cast_type
+    return cast_types
 
 
-def _wanted_type(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
-    """The type in which to read a text column, and the operands of which one must be a number for that."""
-    user = _user(node)
-    others = [other for other in user.iter_expressions() if other.unnest() is not node] if user else []
-    if isinstance(user, exp.Mod | exp.IntDiv):
-        return _EXACT, []
-    if isinstance(user, _ARITHMETIC) and not any(other.find(exp.Interval) for other in others):
-        return "DOUBLE", []
-    if isinstance(user, _MATHEMATICS) or (
-        isinstance(user, exp.Cast) and user.to.is_type(*exp.DataType.NUMERIC_TYPES)
-    ):
-        return _CAST_BY_SPARK, []
-    if isinstance(user, exp.Case) and user.this and user.this.unnest() is node:
-        return _EXACT, [branch.this for branch in user.args["ifs"]]
-    if isinstance(user, _COMPARISONS + _CHOICES) and others:
-        return _EXACT if isinstance(user, _COMPARISONS) else "DOUBLE", others
-    return None
+def _cast_type_for(frame: DataFrame, text_column: exp.Expr, uses: list[_ColumnUse]) -> str | None:
+    """Return the SQL type in which to read a text column, judging by what is done to it. None leaves it text.
 
-
-def _as_date(column: str, values: list[str]) -> str | None:
-    """SQL for a column that is added to or subtracted, if it holds dates rather than numbers."""
-    dates = [
-        value for value in values if re.match(r"\s*\d+([-/.])\w{1,2}\1\d+\b|\s*\d+[- ][A-Za-z]{3}", value)
+    Arithmetic always needs a number. A comparison, a CASE or a choice such as `coalesce` needs one only if
+    another of its operands is a number. `uses` are all the columns in the same SQL.
+    """
+    operation = _operation_on(text_column)
+    if operation is None:
+        return None
+    other_operands = [
+        operand for operand in operation.iter_expressions() if operand.unnest() is not text_column
     ]
-    if 2 * len(dates) <= len(values):
+
+    def has_number(operands: list[exp.Expr]) -> bool:
+        return any(_is_number(frame, operand, uses) for operand in operands)
+
+    if isinstance(operation, exp.Mod | exp.IntDiv):
+        return _EXACT_NUMBER
+    if isinstance(operation, _ARITHMETIC):
+        has_interval = any(operand.find(exp.Interval) for operand in other_operands)
+        return None if has_interval else "DOUBLE"
+    if isinstance(operation, _MATH_FUNCTIONS):
+        return _CAST_BY_SPARK
+    if isinstance(operation, exp.Cast) and operation.to.is_type(*exp.DataType.NUMERIC_TYPES):
+        return _CAST_BY_SPARK
+    if isinstance(operation, exp.Case) and operation.this and operation.this.unnest() is text_column:
+        when_values = [branch.this for branch in operation.args["ifs"]]
+        return _EXACT_NUMBER if has_number(when_values) else None
+    if isinstance(operation, _COMPARISONS) and has_number(other_operands):
+        return _EXACT_NUMBER
+    if isinstance(operation, _CHOICES) and has_number(other_operands):
+        return "DOUBLE"
+    return None
+
+
+def _operation_on(operand: exp.Expr) -> exp.Expr | None:
+    """Return the operator or function that takes `operand`, looking through any parentheses around it."""
+    while isinstance(operand.parent, exp.Paren):
+        operand = operand.parent
+    return operand.parent
+
+
+def _is_number(frame: DataFrame, operand: exp.Expr, uses: list[_ColumnUse]) -> bool:
+    """Whether part of the SQL is numeric. Spark is asked, unless it is a literal or one of `uses`."""
+    operand = operand.unnest()
+    for use in uses:
+        if use.node is operand:
+            return isinstance(use.leaf.data_type, NumericType)
+    if isinstance(operand, exp.Literal):
+        return operand.is_number
+
+    def with_exact_name(node: exp.Expr) -> exp.Expr:
+        use = _match_column(frame, node) if isinstance(node, exp.Column) else None
+        return exp.Var(this=use.leaf.reference) if use else node
+
+    operand_sql = operand.transform(with_exact_name).sql(SPARK_DIALECT)
+    return isinstance(spark_type_of(frame, operand_sql), NumericType)
+
+
+def _write_casts(frame: DataFrame, cast_types: dict[_ColumnUse, str]) -> dict[_ColumnUse, str]:
+    """Write the SQL that casts each of these text columns to its type, or to a date if it is one in a sum.
+
+    A Spark job reads the columns' first values, which show their decimal marks and whether they are dates.
+    """
+    samples = first_values(frame, [F.col(use.leaf.reference) for use in cast_types])
+    casts = {}
+    for (use, cast_type), values in zip(cast_types.items(), samples, strict=True):
+        column = use.leaf.reference
+        is_in_a_sum = isinstance(_operation_on(use.node), exp.Add | exp.Sub)
+        date_cast = _write_date_cast(column, values) if is_in_a_sum else None
+        number = with_decimal_point(column, infer_decimal_mark(values))
+        casts[use] = date_cast or f"try_cast({number} AS {cast_type})"
+    return casts
+
+
+def _write_date_cast(column: str, values: list[str]) -> str | None:
+    """Write SQL that casts a text column to DATE, or to TIMESTAMP if its `values` have times of day.
+
+    Returns None if most of the values are not dates. Raises IDiscError if they are dates that do not start
+    with the year, which Spark's cast cannot read.
+    """
+    dates = [value for value in values if re.match(_STARTS_LIKE_A_DATE, value)]
+    if len(dates) <= MIN_DATE_SHARE_IN_SUM * len(values):
         return None
-    if not re.match(r"\s*\d{4}\D", dates[0]):
+    if not re.match(_STARTS_WITH_A_YEAR, dates[0]):
         raise IDiscError(
             f'{column} holds dates such as "{dates[0]}", which SQL cannot add to or subtract. '
             f"Give their form, as in to_date({column}, 'd/M/y') + 1."
         )
-    if any(re.search(r"[ T](?!0+:0+(?::0+)?$)\d+:", date) for date in dates):
+    if any(re.search(_TIME_OTHER_THAN_MIDNIGHT, date) for date in dates):
         return f"try_cast(replace({column}, '/', '-') AS TIMESTAMP)"
     return f"try_cast(translate({column}, '/.', '--') AS DATE)"

@@ -1,7 +1,11 @@
-"""Times written as text, as wall-clock seconds. What cannot be read becomes null, and nothing throws.
+"""Times written as text or numbers, as wall-clock seconds. What cannot be read is null, and nothing throws.
 
-Spark's format patterns depend on the session's zone and timeParserPolicy. So each time is rearranged into
-ISO form with a zone, which Spark reads in the same way under every setting.
+Wall-clock seconds count from 1970-01-01 00:00 to what the clocks show in the config's zone.
+
+Spark's own format patterns cannot do this, as they follow the user's session. Under one `timeParserPolicy`
+even `try_to_timestamp` throws on a stray row, the year "70" is 1970 or 2070 according to the policy, and an
+hour that the session's zone skips in spring is moved or lost. So each time is rearranged into ISO form with a
+zone, which Spark reads in the same way under every setting.
 """
 
 import re
@@ -12,143 +16,191 @@ from pyspark.sql import functions as F
 from idisc_spark.config.modes import DAY
 from idisc_spark.config.settings import NUMERIC_DATE_FORMAT, DateOrder
 
-MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
+from .time_patterns import EPOCH, MONTHS, SERIAL, TimePattern, time_pattern
 
-# Seconds, or their thousandths and so on, from 2001 to 2286. Less is a count of days or a placeholder.
-EPOCH = r"^ *[1-9]\d{9}(?:\d{3}){0,3}(?:[.,]\d*)? *$"
-# A spreadsheet's days since 1900, from 1982 to 2091.
-SERIAL = r"^ *[3-6]\d{4}(?:[.,]\d+)? *$"
-_SERIAL_OF_1970 = 25_569
+# The ranges in which a number is a time. They do not overlap, and they leave out counts of days and
+# placeholders such as 0. `EPOCH` and `SERIAL` are the same ranges for text.
+MIN_EPOCH_SECONDS = 1e9  # September 2001
+END_EPOCH_SECONDS = 1e10  # 2286
+END_EPOCH_NANOSECONDS = 1e19  # 2286
+MIN_YYYYMMDD = 1900_01_01
+MAX_YYYYMMDD = 2099_12_31
+MIN_SERIAL_DATE = 30_000  # 1982
+END_SERIAL_DATE = 70_000  # 2091
+# A two-digit year is in the 1900s from this decade on, so that the placeholder 1/1/70 is Unix's 1970.
+FIRST_DECADE_IN_1900S = 7
 
-# What each of strptime's codes matches, in capitals. A group's name is its place in `_ISO`.
-_CODES = {
-    "Y": r"(?<year>\d{4})",
-    "y": r"(?<year>(?<decade>\d)\d)",
-    "m": r"(?<month>\d\d?)",
-    **dict.fromkeys("bB", rf"(?<name>{'|'.join(MONTHS)})(?:R?UARY|CH|IL|E|Y|UST|T|T?EMBER|OBER)?"),
-    "d": r"(?<day>\d\d?)(?:ST|ND|RD|TH)?",
-    **dict.fromkeys("aA", r"[^\W\d]+\.?"),
-    **dict.fromkeys("HI", r"(?<hour>\d\d?)"),
-    "M": r"(?<minute>\d\d?)",
-    "S": r"(?<second>\d\d?)",
-    "f": r"\d+",
-    "p": r"(?<half>[AP])\.?M\.?",
-    "z": r"(?<zone>Z|(?=[-+UG])(?:UTC|GMT)?(?<offset>[+-]\d\d?(?::?\d\d)?)?)",
-}
-_YEAR = "(?:%Y|%y)"
-_WEEKDAY = r"(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,?\s+)?"
-_CLOCK = r"(?:(?:,?\s+(?:AT\s|-\s)?|[T,]|(?<=\d{4}):)%H[:.]%M(?:[:.]%S(?:[.,]%f)?)?\s*(?:%p)?\s*(?:%z)?)?"
-_COMPACT = r"(?=(?:19|20)\d{6}(?:[T\s]?\d\d:?\d\d|\s*$))%Y%m%d(?:[T\s]?%H:?%M:?(?:%S)?(?:\.%f)?\s?(?:%z)?)?"
-_DAY_FIRST, _MONTH_FIRST = (rf"{a}[-/.]\s?{b}[-/.]\s?{_YEAR}" for a, b in (("%d", "%m"), ("%m", "%d")))
-_OVER_TWELVE = r"(?:1[3-9]|[23]\d)"
-_ALIKE = "|".join(rf"0?{number}[-/]0?{number}[-/]" for number in range(1, 13))
-_BY_ORDER = {
-    "day-first": _DAY_FIRST,
-    "month-first": _MONTH_FIRST,
-    None: rf"(?={_OVER_TWELVE}|\d+\.|{_ALIKE}){_DAY_FIRST}|(?=\d+\D+{_OVER_TWELVE}){_MONTH_FIRST}",
-}
-_DATES = rf"%Y[-/.]%m[-/.]%d|%d[-/.\s]*%b[-/.,\s]*{_YEAR}|%b[-/.\s]*%d[-/.,\s]+{_YEAR}"
+_SERIAL_DATE_OF_1970 = 25_569
 
-# A replacement cannot compute, so what stands in angle brackets is then looked up in a list that follows it.
-_ISO = "<C{decade}>{year}-{month}<N{name}>-{day} <{half}{hour}>:<{minute}>:<{second}>UTC{offset}"
-_LOOK_UP = r"<(\w*)>(?=.*;\1=(\d*))|[<>]|;.*"
-_LIST = {"": 0, "C": "", "N": ""} | {f"C{decade}": 20 if decade < 7 else 19 for decade in range(10)}
-_LIST |= {f"N{name}": index + 1 for index, name in enumerate(MONTHS)}
-_LIST |= {
-    f"{half}{hour:0{width}}": hour % 12 + 12 * (half == "P")
-    for half in "AP"
-    for hour in range(13)
-    for width in (1, 2)
-}
-
-
-def time_pattern(order: DateOrder | None, given: str | None) -> tuple[str, list[str]]:
-    """A regular expression for every form of a time in capitals, and the name of each of its groups."""
-    forms = [rf"{_WEEKDAY}(?:{_BY_ORDER[order]}|{_DATES}){_CLOCK}", _COMPACT]
-    if given:
-        parts = re.split("(%.)", given.strip())
-        forms.insert(0, "".join(part if i % 2 else re.escape(part.upper()) for i, part in enumerate(parts)))
-    pattern = re.sub("%(.)", lambda code: _CODES[code[1]], "|".join(forms).replace("\\ ", r"\s+"))
-    names = re.findall(r"\(\?<(\w+)>", pattern)
-    return r"\s*(?:" + re.sub(r"\(\?<\w+>", "(", pattern) + r")\s*", names
+# A time in ISO's order. Each name in braces is a group of `time_pattern`, and is empty if the time lacks it.
+# Each key in angle brackets is then replaced by its value in `_lookup_table`, or just loses its brackets.
+_ISO_TEMPLATE = (
+    "<C{decade}>{year}-{month}<N{month_name}>-{day} <{am_pm}{hour}>:<{minute}>:<{second}>UTC{offset}"
+)
+# Matches a <key> that has an entry later in the text, with its value as group 2; any other angle bracket;
+# and the table itself. Replacing each match by group 2 fills in the values and deletes the rest.
+_LOOK_UP_KEYS = r"<(\w*)>(?=.*;\1=(\d*))|[<>]|;.*"
 
 
 def parse_time(
-    text: Column, zone: str, order: DateOrder | None = None, given: str | None = None, seen: str | None = None
+    text: Column,
+    zone: str,
+    order: DateOrder | None = None,
+    time_format: str | None = None,
+    usual_format: str | None = None,
 ) -> Column:
-    """The wall-clock time in `zone`, as whole seconds since 1970-01-01 00:00.
+    """Read text as the wall-clock time in `zone`, in whole seconds since 1970-01-01 00:00, or else null.
 
-    `given` is the user's `time_format`. `seen`, the column's usual format, only makes the reading faster.
+    A time with an offset, or an epoch, is converted to `zone`. Any other is taken to be in it already.
+    `order` is that of day and month in 07/09/2026. `time_format` is the user's, and adds one more form.
+    `usual_format` is the numeric format that most of the column has, and only makes the reading faster.
     """
-    epoch = F.when(text.rlike(EPOCH), _wall_clock(F.substring(F.ltrim(text), 1, 10).cast("bigint"), zone))
-    serial = F.when(text.rlike(SERIAL), _from_serial(F.translate(text, ",", ".").cast("double")))
-    general = _any_form(text, zone, order, given)
-    if given:
-        return F.coalesce(general, epoch, serial)
-    return F.coalesce(_as_seen(text, seen) if seen else _as_iso(text, zone), epoch, serial, general)
+    # An epoch's first ten digits are its seconds, whatever its unit.
+    epoch_seconds = F.substring(F.ltrim(text), 1, 10).cast("bigint")
+    from_epoch = F.when(text.rlike(EPOCH), _epoch_to_wall_clock(epoch_seconds, zone))
+    serial_days = F.translate(text, ",", ".").cast("double")
+    from_serial = F.when(text.rlike(SERIAL), _serial_to_wall_clock(serial_days))
+    from_any_form = _parse_any_form(text, zone, time_pattern(order, time_format))
+    if time_format:
+        return F.coalesce(from_any_form, from_epoch, from_serial)
+    # The cheapest comes first, so that most rows never meet a regular expression.
+    from_usual_form = _parse_numeric_date(text, usual_format) if usual_format else _parse_iso(text, zone)
+    return F.coalesce(from_usual_form, from_epoch, from_serial, from_any_form)
 
 
 def numeric_time(number: Column, zone: str) -> Column:
-    """As `parse_time`, for a number: an epoch, a spreadsheet's serial date, or a date as yyyymmdd."""
+    """Read a number as the wall-clock time in `zone`, in whole seconds since 1970-01-01 00:00, or else null.
+
+    Its size tells whether it is an epoch, a date as yyyymmdd, or a spreadsheet's serial date.
+    """
     number = number.cast("double")
-    digits = F.floor(F.log10(number) / 3) * 3
-    seconds = F.when(number < 1e10, number).when(number < 1e19, number / F.pow(10.0, digits - 9))
-    as_iso = F.regexp_replace(number.cast("int").cast("string"), r"(....)(..)(..)", "$1-$2-$3 0:0:0Z")
+    # 9 for an epoch in seconds, 12 in milliseconds, 15 in microseconds and 18 in nanoseconds.
+    magnitude = F.floor(F.log10(number) / 3) * 3
+    units_per_second = F.pow(10.0, magnitude - 9)
+    epoch_seconds = F.when(number < END_EPOCH_SECONDS, number).when(
+        number < END_EPOCH_NANOSECONDS, number / units_per_second
+    )
+    from_epoch = F.when(epoch_seconds < END_EPOCH_SECONDS, _epoch_to_wall_clock(F.floor(epoch_seconds), zone))
+
+    yyyymmdd = number.cast("int").cast("string")
+    from_yyyymmdd = _iso_to_seconds(F.regexp_replace(yyyymmdd, r"(....)(..)(..)", "$1-$2-$3 0:0:0Z"))
+
+    is_serial = (number >= MIN_SERIAL_DATE) & (number < END_SERIAL_DATE)
     return (
-        F.when(number >= 1e9, F.when(seconds < 1e10, _wall_clock(F.floor(seconds), zone)))
-        .when(number.between(1900_01_01, 2099_12_31), _seconds(as_iso))
-        .when((number >= 30_000) & (number < 70_000), _from_serial(number))
+        F.when(number >= MIN_EPOCH_SECONDS, from_epoch)
+        .when(number.between(MIN_YYYYMMDD, MAX_YYYYMMDD), from_yyyymmdd)
+        .when(is_serial, _serial_to_wall_clock(number))
     )
 
 
-def _as_iso(text: Column, zone: str) -> Column:
-    # Here and below, `substring_index` works on bytes, and costs far less than `substring` or a pattern.
+def _parse_iso(text: Column, zone: str) -> Column:
+    """Read ISO text, such as 2026-09-07 21:40, as wall-clock seconds in `zone`. Other forms give null.
+
+    This is a fast path: `substring_index` works on bytes, and costs far less than `substring` or a pattern.
+    """
+    has_negative_offset = F.substring_index(text, "-", 3) != text  # The date itself has only two dashes.
+    has_zone = text.endswith("Z") | text.contains("+") | has_negative_offset
+    converted = _epoch_to_wall_clock(_iso_to_seconds(text), zone)
+
+    # A time with no zone is read as UTC, which leaves its clock as written.
+    # Spark takes the Z only after the seconds, so those are added where they are missing.
     length = F.octet_length(text)
-    has_zone = text.endswith("Z") | text.contains("+") | (F.substring_index(text, "-", 3) != text)
-    ending = F.when(length == 10, " 0:0:0Z").when(length == 16, ":0Z").otherwise("Z")
-    seconds = F.when(has_zone, _wall_clock(_seconds(text), zone)).otherwise(_seconds(F.concat(text, ending)))
-    # Spark would also read a time of day with no date.
-    return F.when(F.octet_length(F.substring_index(text, "-", 1)) == 4, seconds)
+    utc_ending = (
+        F.when(length == len("2026-09-07"), " 0:0:0Z")
+        .when(length == len("2026-09-07 21:40"), ":0Z")
+        .otherwise("Z")
+    )
+    as_written = _iso_to_seconds(F.concat(text, utc_ending))
+
+    # Without this test, Spark would also read a time of day that has no date.
+    starts_with_year = F.octet_length(F.substring_index(text, "-", 1)) == len("2026")
+    return F.when(starts_with_year, F.when(has_zone, converted).otherwise(as_written))
 
 
-def _as_seen(text: Column, seen: str) -> Column:
-    """The three numbers in ISO's order. Text in any other format then makes no time."""
-    first, mark, width, clock = re.findall(NUMERIC_DATE_FORMAT, seen)[0]
-    parts = [F.substring_index(text, mark, 1), F.substring_index(F.substring_index(text, mark, 2), mark, -1)]
-    day, month = parts if first == "d" else parts[::-1]
-    year = F.substring_index(text, mark, -1)
-    time = [F.lit("0:0:0Z")]
-    if clock:
-        year = F.substring_index(year, clock[0], 1)
-        time = [F.substring_index(text, " ", -1), F.lit("Z" if "%S" in clock else ":0Z")]
-    if width == "y":
-        year = F.concat(F.when((F.octet_length(year) == 2) & (year < "7"), "20"), year)
-    return _seconds(F.concat(year, F.lit("-"), month, F.lit("-"), day, F.lit(" "), *time))
+def _parse_numeric_date(text: Column, date_format: str) -> Column:
+    """Read text in one format, such as "%d/%m/%y, %H:%M", as wall-clock seconds. Other forms give null.
+
+    This is a fast path. It cuts the text at its separators, and puts the pieces in ISO's order.
+    """
+    first_code, separator, year_code, time_codes = re.findall(NUMERIC_DATE_FORMAT, date_format)[0]
+    first_number = F.substring_index(text, separator, 1)
+    second_number = F.substring_index(F.substring_index(text, separator, 2), separator, -1)
+    day = first_number if first_code == "d" else second_number
+    month = second_number if first_code == "d" else first_number
+
+    after_last_separator = F.substring_index(text, separator, -1)
+    if time_codes:
+        character_after_year = time_codes[0]
+        year = F.substring_index(after_last_separator, character_after_year, 1)
+        utc_ending = "Z" if "%S" in time_codes else ":0Z"
+        time_pieces = [F.substring_index(text, " ", -1), F.lit(utc_ending)]
+    else:
+        year = after_last_separator
+        time_pieces = [F.lit("0:0:0Z")]
+    if year_code == "y":
+        # A year in the 1900s becomes null here, and is left to `_parse_any_form`.
+        is_in_2000s = (F.octet_length(year) == 2) & (year < str(FIRST_DECADE_IN_1900S))
+        year = F.concat(F.when(is_in_2000s, "20"), year)
+    return _iso_to_seconds(F.concat(year, F.lit("-"), month, F.lit("-"), day, F.lit(" "), *time_pieces))
 
 
-def _any_form(text: Column, zone: str, order: DateOrder | None, given: str | None) -> Column:
-    pattern, names = time_pattern(order, given)
-    groups = {name: "".join(f"${i + 1}" for i, own in enumerate(names) if own == name) for name in names}
+def _parse_any_form(text: Column, zone: str, pattern: TimePattern) -> Column:
+    """Read text that matches `pattern` as wall-clock seconds in `zone`. Other text gives null.
 
-    def rewritten(template: str) -> Column:
-        return F.regexp_replace(F.upper(text), f"(?sU)^(?:{pattern}|.*)\\z", template.format(**groups))
-
-    listed = "".join(f";{key}={value}" for key, value in _LIST.items())
-    instant = F.try_to_timestamp(F.regexp_replace(rewritten(_ISO + listed), _LOOK_UP, "$2"))
+    One replacement puts the parts in ISO's order. A replacement cannot compute, so the table of centuries,
+    months and hours is appended to each row, and a second replacement looks them up in it. Extracting each
+    part with `regexp_extract` would instead run the long pattern once for every part.
+    """
+    iso_with_keys = _fill_template(text, pattern, _ISO_TEMPLATE + _lookup_table())
+    iso = F.regexp_replace(iso_with_keys, _LOOK_UP_KEYS, "$2")
+    timestamp = F.try_to_timestamp(iso)
     if zone != "UTC":
-        instant = F.from_utc_timestamp(instant, F.when(rewritten("{zone}") == "", "UTC").otherwise(zone))
-    return F.unix_seconds(instant)
+        has_no_zone = _fill_template(text, pattern, "{zone}") == ""
+        timestamp = F.from_utc_timestamp(timestamp, F.when(has_no_zone, "UTC").otherwise(zone))
+    return F.unix_seconds(timestamp)
 
 
-def _seconds(iso: Column) -> Column:
+def _fill_template(text: Column, pattern: TimePattern, template: str) -> Column:
+    """Replace `text` by `template`, in which "{year}" and the like are the parts that `pattern` captured.
+
+    Where the text does not match, every part is empty.
+    """
+    # Each form has its own group for a part, and only one form matches, so "$1$9$17" gives that one's.
+    group_references = dict.fromkeys(pattern.group_names, "")
+    for number, name in enumerate(pattern.group_names, start=1):
+        group_references[name] += f"${number}"
+    time_or_anything = f"(?sU)^(?:{pattern.regex}|.*)\\z"
+    return F.regexp_replace(F.upper(text), time_or_anything, template.format(**group_references))
+
+
+def _lookup_table() -> str:
+    """Write the value of each key that `_ISO_TEMPLATE` can hold, as in ";C2=20;NSEP=9;P9=21"."""
+    # A missing hour, minute or second is 0. A four-digit year and a month as a number need nothing added.
+    values: dict[str, int | str] = {"": 0, "C": "", "N": ""}
+    for decade in range(10):
+        values[f"C{decade}"] = 20 if decade < FIRST_DECADE_IN_1900S else 19
+    for number, name in enumerate(MONTHS, start=1):
+        values[f"N{name}"] = number
+    for am_pm, first_hour in (("A", 0), ("P", 12)):
+        for hour in range(13):
+            hour_of_day = first_hour + hour % 12
+            values[f"{am_pm}{hour}"] = hour_of_day
+            values[f"{am_pm}{hour:02}"] = hour_of_day
+    return "".join(f";{key}={value}" for key, value in values.items())
+
+
+def _iso_to_seconds(iso: Column) -> Column:
+    """Read ISO text that ends in a zone as seconds since 1970 in UTC. Null if it is no valid time."""
     return F.unix_seconds(F.try_to_timestamp(iso))
 
 
-def _from_serial(days: Column) -> Column:
-    return F.floor((days - _SERIAL_OF_1970) * DAY + 0.5)
+def _serial_to_wall_clock(days: Column) -> Column:
+    """Turn a spreadsheet's serial date into seconds since 1970-01-01 00:00, to the nearest second."""
+    return F.floor((days - _SERIAL_DATE_OF_1970) * DAY + 0.5)
 
 
-def _wall_clock(epoch_seconds: Column, zone: str) -> Column:
+def _epoch_to_wall_clock(epoch_seconds: Column, zone: str) -> Column:
+    """Add to a Unix time the offset from UTC that `zone` had at that moment."""
     if zone == "UTC":
         return epoch_seconds
     return F.unix_seconds(F.from_utc_timestamp(F.timestamp_seconds(epoch_seconds), zone))

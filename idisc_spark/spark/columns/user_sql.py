@@ -14,10 +14,10 @@ def columns_in(sql: str) -> set[str]:
 
     A nested field brings its parents, so `context.Time` gives both "context" and "context.time".
     """
-    from .sql import mentions
+    from .parsing import mentioned_columns
 
     names = set()
-    for parts in mentions(sql):
+    for parts in mentioned_columns(sql):
         for depth in range(1, len(parts) + 1):
             names.add(plain(".".join(parts[:depth])))
     return names
@@ -29,7 +29,8 @@ def user_sql(frame: DataFrame, sql: str, zone: str = "UTC") -> Column:
     Unlike in `F.expr`, a column's name may differ in case or spacing, text is read as a number where it is
     used as one, and times are in `zone` whatever the session's zone is.
     """
-    from .sql import resolved
-    from .zones import in_zone
+    from .sql import resolve_columns
+    from .zones import rewrite_for_zone
 
-    return F.expr(in_zone(frame, *resolved(frame, sql), zone))
+    resolved = resolve_columns(frame, sql)
+    return F.expr(rewrite_for_zone(frame, resolved.sql, resolved.timestamp_columns, zone))

@@ -12,11 +12,15 @@ from idisc_spark.config.settings import TableSettings
 from idisc_spark.config.spelling import BLANKS, TRUTHS, WHOLE_NUMBER
 from idisc_spark.errors import IDiscError, nearest
 
-from .expressions import MALFORMED, leaf_named, leaves
+from .expressions import MALFORMED, find_leaf, leaves
 from .numbers import parse_number
 from .times import numeric_time, parse_time
 
-_SEPARATOR = "\x1f"
+_UNIT_SEPARATOR = "\x1f"
+# What R, SQL dumps, OULAD and the like write where there is no value, in lower case.
+_WORDS_FOR_NO_VALUE = ("na", "n/a", "nan", "null", "\\n", "?", "-")
+# A whole number under this size is safe to cast to DECIMAL(38, 0).
+_MAX_WHOLE_NUMBER = 1e30
 
 
 class Field(NamedTuple):
@@ -28,53 +32,80 @@ class Field(NamedTuple):
 
     @property
     def is_text(self) -> bool:
+        """Whether its Spark type is STRING."""
         return isinstance(self.kind, T.StringType)
 
 
 def find(frame: DataFrame, name: str) -> Field | None:
-    """The column of that name or, failing that, one that differs only in case or spacing."""
-    best = leaf_named(frame.schema, name)
-    return Field(F.col(best[1]), best[2], best[0]) if best else None
+    """Find the column called `name` or, failing that, one that differs only in case or spacing; else None."""
+    leaf = find_leaf(frame.schema, name)
+    if leaf is None:
+        return None
+    return Field(F.col(leaf.reference), leaf.data_type, leaf.name)
 
 
 def require(frame: DataFrame, name: str, setting: str, table: str) -> Field:
-    if (field := find(frame, name)) is None:
-        names = (dotted for dotted, *_ in leaves(frame.schema) if dotted != MALFORMED)
-        subject = setting[0].upper() + setting[1:] if " " in setting else f"`{setting}`"
-        raise IDiscError(
-            f"{subject} names `{name}`, which is not a column of {table}. {nearest(name, names)}"
-        )
-    return field
+    """Find a column as `find` does, or raise an IDiscError that offers the nearest name.
+
+    The last two are for the message. `setting` is what named the column: a key of the config, or a phrase.
+    `table` is what to call `frame`.
+    """
+    field = find(frame, name)
+    if field is not None:
+        return field
+    valid_names = [leaf.name for leaf in leaves(frame.schema) if leaf.name != MALFORMED]
+    is_a_phrase = " " in setting
+    subject = setting[0].upper() + setting[1:] if is_a_phrase else f"`{setting}`"
+    raise IDiscError(
+        f"{subject} names `{name}`, which is not a column of {table}. {nearest(name, valid_names)}"
+    )
 
 
 def text_of(field: Field) -> Column:
-    """Trimmed text, null if blank. 7.0 is "7": spreadsheets and pandas turn whole numbers into floats."""
+    """Read a field of any type as trimmed text, which is null where it is blank.
+
+    7.0 and "7.0" become "7", because spreadsheets and pandas turn whole numbers into floats.
+    """
     column = field.column
     if isinstance(field.kind, T.IntegralType):
         return column.cast("string")
     if isinstance(field.kind, T.FractionalType):
-        # Cast straight to text, a double above ten million is written with an exponent.
-        whole = F.when(F.abs(column) < 1e30, F.when(column % 1 == 0, column.cast("decimal(38,0)")))
-        return F.coalesce(whole.cast("string"), F.when(~F.isnan(column), column.cast("string")))
+        # By way of a decimal: cast straight to text, a double above ten million is written with an exponent.
+        as_decimal = F.when(column % 1 == 0, column.cast("decimal(38,0)"))
+        whole_number = F.when(F.abs(column) < _MAX_WHOLE_NUMBER, as_decimal).cast("string")
+        other_number = F.when(~F.isnan(column), column.cast("string"))
+        return F.coalesce(whole_number, other_number)
     text = F.btrim(column.cast("string"), F.lit(BLANKS))
-    return F.when(text.contains(".0"), F.regexp_replace(text, WHOLE_NUMBER, "$1")).when(text != "", text)
+    without_point_zero = F.regexp_replace(text, WHOLE_NUMBER, "$1")
+    # `contains` spares most rows the regular expression.
+    return F.when(text.contains(".0"), without_point_zero).when(text != "", text)
 
 
 def normal_form(text: Column) -> Column:
-    """The one spelling of a category or label, from `text_of`. `normal_value` is its twin for the config."""
+    """Respell the result of `text_of` for comparing: in lower case, with "true" as "1" and "false" as "0".
+
+    `config.spelling.normal_value` does the same to the categories and labels in a config.
+    """
     lower = F.lower(text)
-    return F.coalesce(*(F.when(lower == word, digit) for word, digit in TRUTHS.items()), lower)
+    truths_as_digits = [F.when(lower == word, digit) for word, digit in TRUTHS.items()]
+    return F.coalesce(*truths_as_digits, lower)
 
 
 def text_array(texts: list[str]) -> Column:
-    """A constant array, built in one call to the JVM however long it is."""
-    if not texts or any(_SEPARATOR in text for text in texts):
+    """Make a constant array of `texts`.
+
+    Each literal costs a call to the JVM, so where it can, this sends one joined text for Spark to split.
+    """
+    if not texts or any(_UNIT_SEPARATOR in text for text in texts):
         return F.array(*map(F.lit, texts)).cast("array<string>")
-    return F.split(F.lit(_SEPARATOR.join(texts)), _SEPARATOR)
+    return F.split(F.lit(_UNIT_SEPARATOR.join(texts)), _UNIT_SEPARATOR)
 
 
 def number_of(field: Field, table: TableSettings) -> Column:
-    """A double, null where it cannot be read."""
+    """Read a field as a double, which is null where it is NaN or cannot be read.
+
+    Text is read with the decimal mark that `table` has for it. A type such as DATE raises IDiscError.
+    """
     if field.is_text:
         return parse_number(field.column, table.decimal_marks.get(field.name))
     if not isinstance(field.kind, T.NumericType | T.BooleanType | T.NullType):
@@ -87,14 +118,17 @@ def number_of(field: Field, table: TableSettings) -> Column:
 
 
 def has_value(field: Field) -> Column:
-    """Whether a number or a date was given. R, SQL dumps and OULAD each have a word for none."""
-    return F.coalesce(
-        ~F.lower(text_of(field)).isin("na", "n/a", "nan", "null", "\\n", "?", "-"), F.lit(False)
-    )
+    """Whether each row has a value in this field, readable or not. A blank or a word such as NA is none."""
+    says_no_value = F.lower(text_of(field)).isin(*_WORDS_FOR_NO_VALUE)  # Null where the field is blank.
+    return F.coalesce(~says_no_value, F.lit(False))
 
 
 def instant_of(field: Field, clock: Clock, table: TableSettings) -> Column:
-    """An instant on `clock`, null where it cannot be read. The session's zone plays no part."""
+    """Read a field as a time on `clock`, which is null where it cannot be read.
+
+    With dates, that is wall-clock seconds since 1970 in the clock's zone, and the session's zone plays no
+    part. Where the log's time is a plain number, it is that number. `table` says how text is written.
+    """
     if not clock.calendar:
         return number_of(field, table)
     column = field.column
@@ -104,10 +138,11 @@ def instant_of(field: Field, clock: Clock, table: TableSettings) -> Column:
         case T.TimestampType():
             return F.unix_seconds(column if clock.zone == "UTC" else F.from_utc_timestamp(column, clock.zone))
         case T.TimestampNTZType():
-            return (column - F.lit("1970-01-01").cast("timestamp_ntz")).cast("bigint")
+            since_1970 = column - F.lit("1970-01-01").cast("timestamp_ntz")
+            return since_1970.cast("bigint")
         case T.NumericType():
             return numeric_time(column, clock.zone)
         case T.StringType() | T.NullType():
-            seen = table.seen_formats.get(field.name)
-            return parse_time(column.cast("string"), clock.zone, table.order, table.time_format, seen)
+            usual_format = table.seen_formats.get(field.name)
+            return parse_time(column.cast("string"), clock.zone, table.order, table.time_format, usual_format)
     raise IDiscError(f"`{field.name}` holds {field.kind.simpleString()} values where times are needed.")

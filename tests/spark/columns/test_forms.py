@@ -15,8 +15,8 @@ from tests.io.sources.term import frame
 SEVENTH = (datetime(2026, 9, 7) - datetime(1970, 1, 1)).total_seconds()
 
 
-def times(spark, values, settings=None):
-    """The settled settings, and each value as it is then read."""
+def read_times(spark, values, settings=None):
+    """Settle the forms of a column of times. Return the new settings, and each value as it is then read."""
     table = frame(spark, [[value] for value in values], "Time")
     field = find(table, "time")
     settled = settle_forms(settings or Settings(), "events", table, [field], [])
@@ -29,30 +29,30 @@ def configured(**events):
 
 
 def test_a_date_far_down_settles_the_order_and_a_short_night_keeps_it(spark):
-    fitted, readings = times(spark, ["7/09/26, 00:00"] * 1_200 + ["99/99/99", "25/09/26, 21:40"])
+    fitted, readings = read_times(spark, ["7/09/26, 00:00"] * 1_200 + ["99/99/99", "25/09/26, 21:40"])
     assert readings[0] == SEVENTH
     assert fitted.events.seen_formats == {"Time": "%d/%m/%y, %H:%M"}
     saved = Settings.model_validate_json(fitted.model_dump_json())
-    assert times(spark, ["7/09/26, 00:00"], saved)[1] == [SEVENTH]
+    assert read_times(spark, ["7/09/26, 00:00"], saved)[1] == [SEVENTH]
 
-    assert times(spark, ["9/7/2026", "9/25/2026"], saved)[1][0] == SEVENTH
-    assert times(spark, ["2026-09-07"], saved)[1] == [SEVENTH]
+    assert read_times(spark, ["9/7/2026", "9/25/2026"], saved)[1][0] == SEVENTH
+    assert read_times(spark, ["2026-09-07"], saved)[1] == [SEVENTH]
     with pytest.raises(IDiscError, match=r'`Time`, such as "9/7/2026", fits both.*`events.date_order`'):
-        times(spark, ["9/7/2026"], saved)
+        read_times(spark, ["9/7/2026"], saved)
 
 
 def test_dates_against_the_order_that_is_set_are_refused(spark):
     with pytest.raises(IDiscError, match=r'month-first dates, such as "9/25/26".*`events.date_order`'):
-        times(spark, ["9/7/26", "9/25/26"], configured(date_order="day-first"))
+        read_times(spark, ["9/7/26", "9/25/26"], configured(date_order="day-first"))
 
 
 def test_dates_with_dots_are_day_first(spark):
-    assert times(spark, ["7.9.2026 0:0:0"])[1] == [SEVENTH]
+    assert read_times(spark, ["7.9.2026 0:0:0"])[1] == [SEVENTH]
 
 
 @pytest.mark.parametrize("stray", ["00/00/0000 00:00", "01/02/2026"])
 def test_a_stray_date_is_one_unreadable_row(spark, stray):
-    assert times(spark, ["2026-09-07"] * 240 + [stray])[1] == [SEVENTH] * 240 + [None]
+    assert read_times(spark, ["2026-09-07"] * 240 + [stray])[1] == [SEVENTH] * 240 + [None]
 
 
 @pytest.mark.parametrize(
@@ -66,12 +66,12 @@ def test_a_stray_date_is_one_unreadable_row(spark, stray):
 )
 def test_an_unknown_form_is_refused_with_its_cause(spark, value, cause):
     with pytest.raises(IDiscError, match=f'`Time` holds "{value}".*{cause}'):
-        times(spark, [value])
+        read_times(spark, [value])
 
 
 def test_the_offered_format_reads_the_column(spark):
     settings = configured(time_format="%a %b %d %H:%M:%S %Y")
-    assert times(spark, ["Mon Sep  7 00:00:00 2026"], settings)[1] == [SEVENTH]
+    assert read_times(spark, ["Mon Sep  7 00:00:00 2026"], settings)[1] == [SEVENTH]
 
 
 @pytest.mark.parametrize(("form", "cause"), [("dd/MM/yyyy", "needs a year"), ("%Y %j", "%j is not one")])

@@ -9,8 +9,9 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.spark.columns.user_sql import columns_in, user_sql
 
 
-def results(frame, expressions, column):
-    rows = frame.select(*map(column, expressions)).collect()
+def results(frame, expressions, to_column):
+    """Map each SQL expression to its values on `frame`, once `to_column` has made it a column."""
+    rows = frame.select(*map(to_column, expressions)).collect()
     return {sql: [row[i] for row in rows] for i, sql in enumerate(expressions)}
 
 
@@ -62,8 +63,8 @@ def test_an_exact_name_wins_over_a_loose_one(spark):
 
 def test_a_number_in_sql_follows_its_own_column(spark):
     frame = spark.sql("SELECT * FROM VALUES ('1.250', '1.250'), ('2', '1.234,5') AS log(alone, german)")
-    found = results(frame, ["alone * 1", "german * 1"], lambda sql: user_sql(frame, sql))
-    assert found == {"alone * 1": [1.25, 2], "german * 1": [1250, 1234.5]}
+    actual = results(frame, ["alone * 1", "german * 1"], lambda sql: user_sql(frame, sql))
+    assert actual == {"alone * 1": [1.25, 2], "german * 1": [1250, 1234.5]}
 
 
 def test_a_sum_with_a_date_in_another_form_is_refused(spark):
@@ -72,10 +73,10 @@ def test_a_sum_with_a_date_in_another_form_is_refused(spark):
 
 
 ON_TIMES = [
-    *("to_timestamp(own, 'dd.MM.yyyy HH:mm')", "try_to_timestamp(own, 'dd.MM.yyyy HH:mm')", "instant"),
+    *("to_timestamp(dotted, 'dd.MM.yyyy HH:mm')", "try_to_timestamp(dotted, 'dd.MM.yyyy HH:mm')", "instant"),
     *("to_timestamp(zoned, \"yyyy-MM-dd'T'HH:mm:ssXXX\")", "to_timestamp(zoned)", "CAST(local AS TIMESTAMP)"),
     *("timestamp_seconds(epoch)", "from_unixtime(epoch)", "from_unixtime(epoch, 'HH')", "timestamp(epoch)"),
-    *("unix_timestamp(local)", "unix_timestamp(own, 'dd.MM.yyyy HH:mm')", "unix_millis(instant)"),
+    *("unix_timestamp(local)", "unix_timestamp(dotted, 'dd.MM.yyyy HH:mm')", "unix_millis(instant)"),
     *("hour(instant)", "hour(zoned)", "to_date(instant)", "date_trunc('day', instant)", "bigint(instant)"),
     *("instant >= '2026-09-25 23:00:00'", "instant + INTERVAL 1 HOUR -- later", "CAST(instant AS BIGINT)"),
     *("to_timestamp(local) < TIMESTAMP '2026-09-25 23:45:00'", "if(epoch > 1L, (instant), NULL)"),
@@ -85,21 +86,21 @@ ON_TIMES = [
 @pytest.mark.parametrize("zone", ["Europe/London", "UTC"])
 def test_sql_on_times_means_what_it_would_in_the_configs_zone(spark, zone):
     frame = spark.sql(
-        "SELECT '25.09.2026 23:30' AS own, '2026-09-25 23:30:00' AS local, 1790375400 AS epoch,"
+        "SELECT '25.09.2026 23:30' AS dotted, '2026-09-25 23:30:00' AS local, 1790375400 AS epoch,"
         " '2026-09-25T22:30:00Z' AS zoned, timestamp_seconds(1790375400) AS instant"
     )
     in_auckland = {sql: user_sql(frame, sql, zone) for sql in ON_TIMES}
     analysed = frame.select(*(column.alias(f"c{i}") for i, column in enumerate(in_auckland.values())))
     values = analysed.localCheckpoint()
     with session_zone(spark, zone):
-        found = values.select(*(values[name].cast("string") for name in values.columns)).first()
+        actual = values.select(*(values[name].cast("string") for name in values.columns)).first()
         expected = frame.select(*(F.expr(sql).cast("string") for sql in ON_TIMES)).first()
-    assert dict(zip(ON_TIMES, found, strict=True)) == dict(zip(ON_TIMES, expected, strict=True))
+    assert dict(zip(ON_TIMES, actual, strict=True)) == dict(zip(ON_TIMES, expected, strict=True))
 
 
 def test_an_hour_that_the_sessions_clock_skips_is_kept(spark):
-    frame = spark.sql("SELECT '27.09.2026 02:30' AS own")
-    column = user_sql(frame, "to_timestamp(own, 'dd.MM.yyyy HH:mm')", "Europe/London")
+    frame = spark.sql("SELECT '27.09.2026 02:30' AS dotted")
+    column = user_sql(frame, "to_timestamp(dotted, 'dd.MM.yyyy HH:mm')", "Europe/London")
     assert frame.select(column.cast("string")).first()[0] == "2026-09-27 02:30:00"
 
 

@@ -88,12 +88,17 @@ def column(spark, values):
 
 
 def results(spark, values, parse):
+    """Map each value to what `parse` reads from it."""
     return dict(column(spark, values).select("value", parse(F.col("value"))).collect())
 
 
 def test_every_form_of_a_time_gives_the_same_wall_clock(spark):
-    found = results(spark, [*TIMES, *UNREADABLE, None], lambda text: parse_time(text, "Europe/London", None))
-    assert found == {text: seconds(time) for text, time in TIMES.items()} | dict.fromkeys([*UNREADABLE, None])
+    readings = results(
+        spark, [*TIMES, *UNREADABLE, None], lambda text: parse_time(text, "Europe/London", None)
+    )
+    assert readings == {text: seconds(time) for text, time in TIMES.items()} | dict.fromkeys(
+        [*UNREADABLE, None]
+    )
 
 
 @pytest.mark.parametrize(
@@ -104,8 +109,10 @@ def test_every_form_of_a_time_gives_the_same_wall_clock(spark):
     ],
 )
 def test_an_order_holds_for_every_date(spark, order, expected):
-    found = results(spark, ["7/09/26", "25/09/26", "09/25/26"], lambda text: parse_time(text, "UTC", order))
-    assert list(found.values()) == expected
+    readings = results(
+        spark, ["7/09/26", "25/09/26", "09/25/26"], lambda text: parse_time(text, "UTC", order)
+    )
+    assert list(readings.values()) == expected
 
 
 def test_numbers_are_epochs_or_dates(spark):
@@ -141,14 +148,14 @@ def test_a_number_is_read_only_if_it_has_one_meaning(spark):
 
 @pytest.mark.parametrize(("mark", "expected"), [(",", [1.25, 1250, 2.5]), (".", [1250, 1.25, 2.5])])
 def test_a_decimal_mark_settles_the_rest(spark, mark, expected):
-    found = results(spark, ["1,250", "1.250", "2,5"], lambda text: parse_number(text, mark))
-    assert list(found.values()) == expected
+    readings = results(spark, ["1,250", "1.250", "2,5"], lambda text: parse_number(text, mark))
+    assert list(readings.values()) == expected
 
 
 def test_a_columns_usual_format_changes_no_reading(spark):
     texts = [*TIMES, *UNREADABLE, "7/09/26, 21:40", "7/09/2026 21:40", "31/09/26, 21:40", "12/12 21:40"]
     usual = [None, "%d/%m/%y, %H:%M", "%d/%m/%Y %H:%M:%S", "%d.%m.%Y %H:%M", "%d-%m-%y %H:%M:%S", "%d/%m/%Y"]
-    readings = (parse_time(F.col("value"), "Europe/London", "day-first", None, seen) for seen in usual)
+    readings = [parse_time(F.col("value"), "Europe/London", "day-first", None, form) for form in usual]
     rows = column(spark, texts).select("value", *readings).collect()
     assert [row for row in rows if len(set(row[1:])) > 1] == []
 
@@ -158,5 +165,5 @@ def test_a_columns_usual_format_changes_no_reading(spark):
     [("%Hh%M le %d/%m/%Y", "21h40 le 7/09/2026"), ("%Y年%m月%d日 %I:%M %p", "2026年9月7日 9:40 pm")],
 )
 def test_a_time_format_reads_one_more_form(spark, form, text):
-    found = results(spark, [text, "2026-09-07 21:40"], lambda own: parse_time(own, "UTC", None, form))
-    assert list(found.values()) == [seconds("2026-09-07 21:40")] * 2
+    readings = results(spark, [text, "2026-09-07 21:40"], lambda value: parse_time(value, "UTC", None, form))
+    assert list(readings.values()) == [seconds("2026-09-07 21:40")] * 2
