@@ -3,6 +3,7 @@
 Wall-clock seconds make every day 86,400 long, so periods are calendar days across a change of the clocks.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from math import isfinite
@@ -10,8 +11,11 @@ from zoneinfo import ZoneInfo
 
 from idisc_spark.errors import IDiscError
 
-from .modes import DAY, span
+from .modes import DAY, parse_duration
 from .settings import Settings
+
+# How long a feed may be silent unless `events.max_lag` says otherwise. Two days let one nightly load be late.
+DEFAULT_MAX_LAG_SECONDS = 2 * DAY
 
 When = str | float | date | datetime
 _EPOCH = datetime(1970, 1, 1)
@@ -19,56 +23,84 @@ _EPOCH = datetime(1970, 1, 1)
 
 @dataclass(frozen=True)
 class Clock:
+    """Converts between the times that a user writes and instants, the plain numbers that the jobs work in."""
+
     zone: str
     calendar: bool
-    """Whether times are dates, not numbers."""
+    """Whether the log's times are dates. If not, they are numbers, such as days since a course began."""
     step: float | None = None
-    """None with equal parts, where each course has its own, and with no time mode."""
+    """The length of a period. None if there is no time mode, or if each course is cut into equal parts."""
 
     def instant(self, when: When, setting: str = "--as-of") -> float:
-        try:
+        """Convert a user's date, time or number to an instant.
+
+        Raises an IDiscError that names `setting` if `when` is not of the kind that this log's times are.
+        """
+        with suppress(ValueError):
             if self.calendar:
                 return self._wall_seconds(datetime.fromisoformat(str(when).strip()))
-            if isfinite(number := float(str(when))):
+            number = float(str(when))
+            if isfinite(number):
                 return number
-        except ValueError:
-            pass
         wanted = "a date such as 2026-09-07" if self.calendar else "a number such as 84"
         raise IDiscError(f'{setting} is "{when}", but this log\'s time needs {wanted}.')
 
     def as_of(self, when: When | None) -> float:
-        """`when`; by default the start of today, or of this step if that is shorter."""
+        """Return the instant up to which a score job counts events.
+
+        That is `when`, or by default the start of today, or of the current step if a step is under a day.
+        A log whose time is a number has no today, so there `when` is required.
+        """
         if when is not None:
             return self.instant(when)
         if not self.calendar:
             raise IDiscError("This log's time is a number, so there is no today; give --as-of, such as 84.")
-        unit = min(self.step or DAY, DAY)
-        return self._wall_seconds(datetime.now(ZoneInfo(self.zone))) // unit * unit
+        now = self._wall_seconds(datetime.now(ZoneInfo(self.zone)))
+        rounding = min(self.step or DAY, DAY)
+        return now // rounding * rounding
 
     def until(self, when: When | None) -> float:
-        """The same for a finished term, all of which counts where there is no today."""
-        return float("inf") if when is None and not self.calendar else self.as_of(when)
+        """Return the instant up to which a finished term's events count.
+
+        This is `as_of`, except that where the log's time is a number and `when` is None, all events count.
+        """
+        if when is None and not self.calendar:
+            return float("inf")
+        return self.as_of(when)
 
     def show(self, instant: float) -> str:
+        """Write an instant for a person: as a number, or an ISO date with any time other than midnight."""
         if not self.calendar:
             return f"{instant:.15g}"
-        return (_EPOCH + timedelta(seconds=instant)).isoformat(timespec="seconds").removesuffix("T00:00:00")
+        moment = _EPOCH + timedelta(seconds=instant)
+        return moment.isoformat(timespec="seconds").removesuffix("T00:00:00")
 
     def lag(self, max_lag: str | float | None, longest_step: float) -> float:
-        """How old the newest event may be. With dates, a bare number counts days."""
+        """Convert `events.max_lag`, which is how old the newest event may be, to this clock's units.
+
+        With dates, a bare number counts days and the default is two. Otherwise the default is `longest_step`.
+        """
         if max_lag is None:
-            return 2 * DAY if self.calendar else longest_step
-        if isinstance(max_lag, str) and not self.calendar:
+            return DEFAULT_MAX_LAG_SECONDS if self.calendar else longest_step
+        has_a_unit = isinstance(max_lag, str)
+        if has_a_unit and not self.calendar:
             raise IDiscError(
                 f'`events.max_lag` is "{max_lag}", but this log\'s time is a number; write a number.'
             )
-        return span(max_lag) * (DAY if self.calendar and not isinstance(max_lag, str) else 1)
+        if self.calendar and not has_a_unit:
+            return parse_duration(max_lag) * DAY
+        return parse_duration(max_lag)
 
     def _wall_seconds(self, moment: datetime) -> float:
+        """Count the seconds from 1970-01-01 00:00 to what the clocks in `zone` show at `moment`.
+
+        A moment with no zone is taken to be in `zone` already.
+        """
         local = moment.astimezone(ZoneInfo(self.zone)) if moment.tzinfo else moment
         return (local.replace(tzinfo=None) - _EPOCH).total_seconds()
 
 
 def clock_for(settings: Settings, calendar: bool) -> Clock:
+    """Make the clock with the settings' zone and step. `calendar` says whether the log's times are dates."""
     step = settings.time.step if settings.time else None
-    return Clock(settings.timezone, calendar, None if step is None else span(step))
+    return Clock(settings.timezone, calendar, None if step is None else parse_duration(step))

@@ -3,8 +3,8 @@
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,24 +20,28 @@ Validated = TypeVar("Validated", bound=BaseModel)
 
 
 class EventsSection(EventSettings, Source):
-    pass
+    """The whole of [events]: where the log is, and how to read it."""
 
 
 class StudentsSection(StudentSettings, Source):
-    pass
+    """The whole of [students]: where the roster is, and what its columns mean."""
 
 
 class Config(Settings):
+    """A whole config file: the settings, and the sources of the two tables."""
+
     events: EventsSection = EventsSection()
     students: StudentsSection = StudentsSection()
 
     def settings(self) -> Settings:
-        """The config without its sources, which can hold passwords and students' keys."""
-        sources = set(Source.model_fields)
-        return Settings.model_validate(self.model_dump(exclude={"events": sources, "students": sources}))
+        """Return the config without its sources, which can hold passwords and students' keys."""
+        source_keys = set(Source.model_fields)
+        tree = self.model_dump(exclude={"events": source_keys, "students": source_keys})
+        return Settings.model_validate(tree)
 
 
-_KEYS: dict[str, list[str]] = {
+# The valid keys of each section, of each kind of mode, and of the top level, whose name is empty.
+_KEYS_BY_SECTION: dict[str, list[str]] = {
     "": list(Config.model_fields),
     "events": list(EventsSection.model_fields),
     "students": list(StudentsSection.model_fields),
@@ -46,94 +50,113 @@ _KEYS: dict[str, list[str]] = {
     "lookup": list(Lookup.model_fields),
     **{mode.kind: [field.name for field in fields(mode)] for mode in (Time, Category, Cycle, Bins)},
 }
+_ALL_KEYS = {key for keys in _KEYS_BY_SECTION.values() for key in keys}
+# A source has only one of these.
+_LOCATION_KEYS = {"path", "table", "query"}
 
 
 def load_config(
     path: str | os.PathLike[str], overrides: Iterable[str] = (), content: bytes | None = None
 ) -> Config:
-    """Read a config. Each override is `section.key=VALUE`, the value in TOML or else plain text.
+    """Read a TOML config, apply `overrides` to it, and validate it. Any fault raises an IDiscError.
 
-    Where `path` is a URI, the caller gives its `content`.
+    Each override is `section.key=VALUE`, as for `--set`. Relative paths in the file are relative to its
+    folder. Where `path` is a URI, the caller reads it and passes its `content`.
     """
     folder = str(Path(path).absolute().parent) if content is None else str(path).rpartition("/")[0]
     try:
-        tree = tomllib.loads((Path(path).read_bytes() if content is None else content).decode("utf-8-sig"))
+        if content is None:
+            content = Path(path).read_bytes()
+        tree = tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise IDiscError(f"Cannot read the config {path}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise IDiscError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    for name in ("events", "students"):
-        anchor_paths(tree.get(name), folder)
+    for role in ("events", "students"):
+        make_paths_absolute(tree.get(role), folder)
     for override in overrides:
         apply_override(tree, override)
     return validated(Config, tree)
 
 
 def validated(kind: type[Validated], tree: Mapping[str, Any]) -> Validated:
+    """Build the pydantic model `kind` from nested dicts, or raise an IDiscError that explains one fault."""
     try:
         return kind.model_validate(tree)
     except ValidationError as error:
-        # A misspelt key also leaves the right one missing; the misspelling is the cause.
-        first = min(error.errors(), key=lambda fault: not _is_unknown_key(fault))
-        raise IDiscError(_explain(first)) from None
+        faults = error.errors()
+        # A misspelt key also leaves the right one missing, and the misspelling is the cause.
+        unknown_keys = [fault for fault in faults if _is_unknown_key(fault)]
+        main_fault = unknown_keys[0] if unknown_keys else faults[0]
+        raise IDiscError(_describe_fault(main_fault)) from None
 
 
 def sectioned(flat: Mapping[str, Any]) -> dict[str, Any]:
-    """Sort keyword arguments into the config's sections."""
-    homes: dict[str, type[BaseModel]] = {
-        "events": EventSettings,
-        "students": StudentSettings,
-        "model": ModelSettings,
+    """Sort keyword arguments into the config's sections, so that `seed=1` gives {"model": {"seed": 1}}.
+
+    A key that both tables have, such as `date_order`, goes to both. A section's key that is None is left out.
+    An unknown one raises IDiscError.
+    """
+    keys_by_section = {
+        "events": list(EventSettings.model_fields),
+        "students": list(StudentSettings.model_fields),
+        "model": list(ModelSettings.model_fields),
     }
     tree: dict[str, Any] = {}
     for name, value in flat.items():
-        sections = [section for section, kind in homes.items() if name in kind.model_fields]
         if name in ("key", "timezone", "modes", "display"):
             tree[name] = value
-        elif not sections:
-            known = [
-                "key",
-                "timezone",
-                "modes",
-                *(key for kind in homes.values() for key in kind.model_fields),
-            ]
-            raise IDiscError(f"Unknown setting `{name}`. {nearest(name, known)}")
-        for section in sections if value is not None else []:
-            tree.setdefault(section, {})[name] = value
+            continue
+        sections = [section for section, keys in keys_by_section.items() if name in keys]
+        if not sections:
+            valid_names = ["key", "timezone", "modes", *chain.from_iterable(keys_by_section.values())]
+            raise IDiscError(f"Unknown setting `{name}`. {nearest(name, valid_names)}")
+        if value is not None:
+            for section in sections:
+                tree.setdefault(section, {})[name] = value
     return tree
 
 
-def anchor_paths(source: Any, folder: Path | str) -> None:
+def make_paths_absolute(source: Any, folder: Path | str) -> None:
+    """Put `folder` before each relative `path` of a source and of its lookups, changing `source` in place.
+
+    `source` is a section of TOML that is not yet validated, so whatever has the wrong type is passed over.
+    """
     if not isinstance(source, dict):
         return
     if "path" in source:
         paths = source["path"] if isinstance(source["path"], list) else [source["path"]]
-        source["path"] = [
-            (
-                f"{folder}/{path}"
-                if ":/" in str(folder)
-                else os.path.normpath(Path(folder, os.path.expanduser(path)))
-            )
-            if isinstance(path, str)
-            and ":/" not in path
-            and not path.startswith("${")
-            and not os.path.isabs(path)
-            else path
-            for path in paths
-        ]
+        source["path"] = [_absolute_path(path, folder) if isinstance(path, str) else path for path in paths]
     lookups = source.get("lookup")
-    for lookup in lookups if isinstance(lookups, list) else []:
-        anchor_paths(lookup, folder)
+    if isinstance(lookups, list):
+        for lookup in lookups:
+            make_paths_absolute(lookup, folder)
+
+
+def _absolute_path(path: str, folder: Path | str) -> str:
+    """Join a relative path to `folder`, which may be a URI. One that starts with `${NAME}` is left alone."""
+    is_a_uri = ":/" in path
+    if is_a_uri or path.startswith("${") or os.path.isabs(path):
+        return path
+    if ":/" in str(folder):
+        return f"{folder}/{path}"
+    return os.path.normpath(Path(folder, os.path.expanduser(path)))
 
 
 def apply_override(tree: dict[str, Any], override: str) -> None:
-    dotted, equals, text = override.partition("=")
-    if not equals:
-        raise IDiscError(f"--set {dotted} has no value; write --set section.key=VALUE.")
-    value: Any = text
-    with suppress(tomllib.TOMLDecodeError):
-        value = tomllib.loads(f"value = {text}")["value"]
-    *sections, key = dotted.strip().split(".")
+    """Apply one `--set`, such as "modes.0.periods=14", to a config's parsed TOML, in place.
+
+    The value is read as TOML, or else as plain text. Setting a source's `path`, `table` or `query` removes
+    the other two.
+    """
+    setting, equals_sign, value_text = override.partition("=")
+    if not equals_sign:
+        raise IDiscError(f"--set {setting} has no value; write --set section.key=VALUE.")
+    try:
+        value = tomllib.loads(f"value = {value_text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = value_text
+    *sections, key = setting.strip().split(".")
     node: Any = tree
     try:
         for section in sections:
@@ -141,29 +164,36 @@ def apply_override(tree: dict[str, Any], override: str) -> None:
         node[key] = value
     except (ValueError, IndexError, TypeError, AttributeError):
         raise IDiscError(
-            f"--set {dotted} names no setting; write it like model.seed=1 or modes.0.periods=14."
+            f"--set {setting} names no setting; write it like model.seed=1 or modes.0.periods=14."
         ) from None
-    if len(sections) == 1 and key in (places := {"path", "table", "query"}):
-        for replaced in places - {key}:
-            node.pop(replaced, None)
+    if len(sections) == 1 and key in _LOCATION_KEYS:
+        for other_key in _LOCATION_KEYS - {key}:
+            node.pop(other_key, None)
 
 
 def _is_unknown_key(fault: Mapping[str, Any]) -> bool:
     return fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
 
 
-def _explain(fault: Mapping[str, Any]) -> str:
-    # pydantic's locations also name the member of a union that it tried.
-    known = {key for keys in _KEYS.values() for key in keys}
-    place = ".".join(str(part) for part in fault["loc"] if isinstance(part, int) or part in known)
+def _describe_fault(fault: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors in plain words, naming the setting as `--set` would."""
+    # pydantic's location also names the member of a union that it tried, which means nothing to the user.
+    setting = ".".join(str(part) for part in fault["loc"] if isinstance(part, int) or part in _ALL_KEYS)
     if _is_unknown_key(fault):
-        *sections, key = (str(part) for part in fault["loc"])
-        section = next((part for part in reversed(sections) if part in _KEYS), "")
-        dotted = ".".join([*(part for part in sections if part.isdigit() or part in known), key])
-        return f"Unknown key `{dotted}` in the config. {nearest(key, _KEYS[section])}"
+        return _describe_unknown_key([str(part) for part in fault["loc"]])
     if fault["type"].startswith("union_tag"):
-        return f"`{place}.kind` must be time, category, cycle or bins."
+        return f"`{setting}.kind` must be time, category, cycle or bins."
     if fault["type"] == "missing":
-        return f"The config needs `{place}`."
+        return f"The config needs `{setting}`."
     cause = fault["msg"].removeprefix("Value error, ")
-    return f"Bad `{place}` in the config: {cause}." if place else f"Bad config: {cause}."
+    return f"Bad `{setting}` in the config: {cause}." if setting else f"Bad config: {cause}."
+
+
+def _describe_unknown_key(location: list[str]) -> str:
+    """Name an unknown key and the nearest valid one. `location` is pydantic's path to it, the key last."""
+    *parents, key = location
+    sections = [part for part in parents if part in _KEYS_BY_SECTION]
+    innermost_section = sections[-1] if sections else ""
+    shown_parents = [part for part in parents if part.isdigit() or part in _ALL_KEYS]
+    setting = ".".join([*shown_parents, key])
+    return f"Unknown key `{setting}` in the config. {nearest(key, _KEYS_BY_SECTION[innermost_section])}"

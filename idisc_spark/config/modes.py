@@ -9,22 +9,29 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
+# The longest that each kind of mode may be. A tensor's cells are the product of its modes' lengths, and each
+# position is named in model.json, so a longer mode is refused before any data is read.
 MAX_VALUES = 5_000
 MAX_PERIODS = 10_000
+MAX_BINS = 100
+
 DAY = 86_400
-_SECONDS = {"m": 60, "h": 3_600, "d": DAY, "w": 7 * DAY}
+_SECONDS_PER_UNIT = {"m": 60, "h": 3_600, "d": DAY, "w": 7 * DAY}
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 Value = str | bool | int | float
 
 
-def span(length: str | float) -> float:
-    """A length of time in seconds ("6h"), or in the log's own units (7)."""
+def parse_duration(length: str | float) -> float:
+    """Convert a length of time such as "6h" to seconds. A number is in the log's units, and stays as it is.
+
+    Raises ValueError if the text has another form, or the length is not above zero.
+    """
     if isinstance(length, str):
         match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([mhdw])\s*", length.lower())
         if not match:
             raise ValueError(f'"{length}" is not a length of time; write it like "30m", "6h", "1d" or "2w"')
-        length = float(match[1]) * _SECONDS[match[2]]
+        length = float(match[1]) * _SECONDS_PER_UNIT[match[2]]
     if not length > 0:
         raise ValueError("a length of time must be above zero")
     return float(length)
@@ -32,6 +39,8 @@ def span(length: str | float) -> float:
 
 @dataclass(frozen=True, config=_STRICT)
 class _Mode:
+    """What all modes have: a `column` of the events or a SQL `expr` to read, and perhaps a `name`."""
+
     column: str | None = None
     _: KW_ONLY
     expr: str | None = None
@@ -43,6 +52,7 @@ class _Mode:
 
     @property
     def title(self) -> str:
+        """What messages and reports call this mode."""
         return self.name or self.column or str(self.expr)
 
 
@@ -59,7 +69,7 @@ class Time(_Mode):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.step is not None:
-            span(self.step)
+            parse_duration(self.step)  # Raises if it is no length of time.
         elif self.end is None:
             raise ValueError('give `step` (such as "1d"), or `end` for equal parts of each course')
 
@@ -82,6 +92,7 @@ class Cycle(_Mode):
 
     @property
     def title(self) -> str:
+        """What messages and reports call this mode."""
         return self.name or self.unit
 
 
@@ -89,13 +100,17 @@ class Cycle(_Mode):
 class Bins(_Mode):
     """Ranges of a number, between `edges` or at `quantiles`: a count of bins, or fractions."""
 
-    edges: Annotated[list[float], Field(min_length=1, max_length=100)] | None = None
-    quantiles: Annotated[int, Field(ge=2, le=100)] | list[Annotated[float, Field(gt=0, lt=1)]] | None = None
+    edges: Annotated[list[float], Field(min_length=1, max_length=MAX_BINS)] | None = None
+    quantiles: Annotated[int, Field(ge=2, le=MAX_BINS)] | list[Annotated[float, Field(gt=0, lt=1)]] | None = (
+        None
+    )
     kind: Literal["bins"] = "bins"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.edges is None) == (not self.quantiles):
+        has_edges = self.edges is not None
+        has_quantiles = bool(self.quantiles)
+        if has_edges == has_quantiles:
             raise ValueError("give either `edges` or `quantiles`")
         if any(low >= high for low, high in pairwise(self.edges or [])):
             raise ValueError("`edges` must rise")

@@ -8,28 +8,43 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from idisc_spark.core.penalties import Penalties
 
-from .modes import Mode, Time, Value, span
+from .modes import Mode, Time, Value, parse_duration
 from .spelling import plain
 
+# Each mode multiplies the cells of a tensor, so more would leave every mode only a few values.
 MAX_MODES = 8
+# Each attribute adds inputs to the head of every horizon, and these are trained on the driver.
 MAX_ATTRIBUTES = 20
+# The solver runs on the driver, and its time grows with the levels, the rank of each, and the restarts.
+MAX_LEVELS = 6
+MAX_RANK = 32
+MAX_RESTARTS = 256
+# The default of `events.max_unreadable`. Real logs have a few bad rows; more suggests that a format changed.
+DEFAULT_MAX_UNREADABLE_SHARE = 0.01
+
+# The strptime codes that a `time_format` may use.
 TIME_CODES = "YymbBdaAHIMSfpz"
+# A format such as "%d/%m/%y, %H:%M". The groups are its first code, its separator, the year's code, and the
+# rest.
 NUMERIC_DATE_FORMAT = r"^%([dm])([-/.])%[dm][-/.]%([Yy])(.*)$"
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
+    """Wrap a single value in a list, so that a config can say `key = "id"` for `key = ["id"]`."""
     return value if isinstance(value, list | tuple) else [value]
 
 
-Columns = Annotated[list[str], BeforeValidator(_listed)]
-Values = Annotated[list[Value], BeforeValidator(_listed)]
+Columns = Annotated[list[str], BeforeValidator(_as_list)]
+Values = Annotated[list[Value], BeforeValidator(_as_list)]
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal[".", ","]
 Penalty = Annotated[float, Field(ge=0)]
-Ranks = Annotated[list[Annotated[int, Field(ge=1, le=32)]], Field(min_length=1, max_length=6)]
+Ranks = Annotated[list[Annotated[int, Field(ge=1, le=MAX_RANK)]], Field(min_length=1, max_length=MAX_LEVELS)]
 
 
 class Section(BaseModel):
+    """A part of the config. It is immutable, refuses unknown keys, and never quotes a value in an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
 
 
@@ -41,38 +56,52 @@ class TableSettings(Section):
     seen_formats: dict[str, Annotated[str, Field(pattern=NUMERIC_DATE_FORMAT)]] = {}
     """For each column with a day and a month as numbers, the format that its values proved."""
     decimal_marks: dict[str, DecimalMark] = {}
+    """For each column of numbers, the mark that the user set or that its values proved."""
 
     @property
     def order(self) -> DateOrder | None:
-        """The order of day and month, as set or else as seen."""
-        seen = next(iter(self.seen_formats.values()), None)
-        return self.date_order or (None if seen is None else "day-first" if seen[1] == "d" else "month-first")
+        """The order of day and month: `date_order` if it is set, or else that of `seen_formats`, if any."""
+        if self.date_order:
+            return self.date_order
+        if not self.seen_formats:
+            return None
+        # All the columns of a table have the same order.
+        first_format = next(iter(self.seen_formats.values()))
+        return "day-first" if first_format.startswith("%d") else "month-first"
 
     @field_validator("time_format")
     @classmethod
-    def _is_a_format(cls, form: str | None) -> str | None:
-        codes = set(re.findall("%(.?)", form or ""))
+    def _check_time_format(cls, time_format: str | None) -> str | None:
+        if time_format is None:
+            return None
+        codes = set(re.findall("%(.?)", time_format))
         if unknown := codes - set(TIME_CODES):
             raise ValueError(f"%{min(unknown)} is not one of its codes, %{' %'.join(TIME_CODES)}")
-        if form is not None and not all(codes & set(part) for part in ("Yy", "mbB", "d")):
+        has_year = codes & {"Y", "y"}
+        has_month = codes & {"m", "b", "B"}
+        if not (has_year and has_month and "d" in codes):
             raise ValueError('it needs a year, a month and a day, as in "%d.%m.%Y %H:%M"')
-        return form
+        return time_format
 
 
 class EventSettings(TableSettings):
+    """The keys of [events] that say how to read and check the log. docs/config.md describes each."""
+
     weight: str | None = None
     max_lag: str | float | None = None
-    max_unreadable: Annotated[float, Field(ge=0, le=1)] = 0.01
+    max_unreadable: Annotated[float, Field(ge=0, le=1)] = DEFAULT_MAX_UNREADABLE_SHARE
 
     @field_validator("max_lag")
     @classmethod
-    def _is_a_span(cls, lag: str | float | None) -> str | float | None:
+    def _check_max_lag(cls, lag: str | float | None) -> str | float | None:
         if lag is not None:
-            span(lag)
+            parse_duration(lag)  # Raises if it is no length of time.
         return lag
 
 
 class StudentSettings(TableSettings):
+    """The keys of [students] that say what the roster's columns mean. docs/config.md describes each."""
+
     label: str | None = None
     positive: Values = []
     negative: Values = []
@@ -86,13 +115,15 @@ class StudentSettings(TableSettings):
 
 
 class ModelSettings(Section):
+    """The keys of [model], which say how the patterns are found. docs/config.md describes each."""
+
     method: Literal["idisc", "discriminant-ntf", "hierarchical-ntf", "ntf"] = "idisc"
     ranks: Ranks | Literal["auto"] = [4, 2]
     transform: Literal["log1p", "none", "binary"] = "log1p"
     normalize: bool = True
     classmates: bool = True
     embedding: Literal["projection", "nnls"] = "projection"
-    restarts: Annotated[int, Field(ge=1, le=256)] = 8
+    restarts: Annotated[int, Field(ge=1, le=MAX_RESTARTS)] = 8
     seed: Annotated[int, Field(ge=0)] = 0
     alpha: Penalty = Penalties.alpha
     beta: Penalty = Penalties.beta
@@ -101,7 +132,7 @@ class ModelSettings(Section):
 
     @field_validator("method", mode="before")
     @classmethod
-    def _can_be_saved(cls, method: Any) -> Any:
+    def _check_method_can_be_saved(cls, method: Any) -> Any:
         if method in ("nmf", "nmf-unfolded"):
             raise ValueError(f"`{method}` serves `idisc compare` only, and cannot be fitted and saved")
         return method
@@ -118,6 +149,8 @@ class Display(Section):
 
 
 class Settings(Section):
+    """All of a config except the tables' sources. A saved model keeps these."""
+
     key: Columns = []
     timezone: str = "UTC"
     events: EventSettings = EventSettings()
@@ -128,15 +161,17 @@ class Settings(Section):
 
     @property
     def time(self) -> Time | None:
+        """The mode of kind `time`, if there is one."""
         return next((mode for mode in self.modes if isinstance(mode, Time)), None)
 
     def changed(self, section: str, **values: Any) -> Self:
-        own = getattr(self, section)
-        return self.model_copy(update={section: own.model_copy(update=values)})
+        """Return a copy in which one section, such as "events", has these values. They are not validated."""
+        new_section = getattr(self, section).model_copy(update=values)
+        return self.model_copy(update={section: new_section})
 
     @field_validator("timezone")
     @classmethod
-    def _is_a_zone(cls, zone: str) -> str:
+    def _check_timezone(cls, zone: str) -> str:
         try:
             ZoneInfo(zone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
@@ -144,30 +179,45 @@ class Settings(Section):
         return zone
 
     @model_validator(mode="after")
-    def _modes_agree(self) -> Self:
+    def _check_modes(self) -> Self:
+        """Refuse two time modes, two modes of one name, and an `entry` or `exit` with no time mode."""
         if sum(isinstance(mode, Time) for mode in self.modes) > 1:
             raise ValueError("at most one mode can be of kind `time`")
         titles = [mode.title for mode in self.modes]
-        if repeated := next((title for title in titles if titles.count(title) > 1), None):
-            raise ValueError(f"two modes are called `{repeated}`; give one another `name`")
+        repeated = [title for title in titles if titles.count(title) > 1]
+        if repeated:
+            raise ValueError(f"two modes are called `{repeated[0]}`; give one another `name`")
         if self.modes and not self.time and (self.students.entry or self.students.exit):
             raise ValueError("`students.entry` and `students.exit` need a mode of kind `time`")
-        bounds = [self.time.origin, self.time.end, self.students.entry] if self.time else []
-        for outcome in filter(None, (self.students.exit, self.students.label)):
-            if outcome.lower() in (str(bound).lower() for bound in bounds):
+        return self
+
+    @model_validator(mode="after")
+    def _check_window_hides_the_outcome(self) -> Self:
+        """Refuse the label or the exit date as a bound of a student's window, as that leaks the outcome."""
+        if self.time is None:
+            return self
+        bounds = [str(bound).lower() for bound in (self.time.origin, self.time.end, self.students.entry)]
+        for outcome in (self.students.exit, self.students.label):
+            if outcome and outcome.lower() in bounds:
                 raise ValueError(
                     f"`{outcome}` tells the outcome, so it cannot also be the `origin`, `end` or `entry`"
                 )
         return self
 
     @model_validator(mode="after")
-    def _attributes_are_known_in_advance(self) -> Self:
-        own = self.students
-        barred: dict[str, list[str | None]] = {
-            "the outcome": [own.label, own.exit],
-            "an id": [*own.person, *(set(self.key) - set(own.cohort))],
+    def _check_attributes(self) -> Self:
+        """Refuse as an attribute, which the head predicts from, a column that is the outcome or an id."""
+        students = self.students
+        attributes = {plain(name) for name in students.attributes}
+        key_without_cohort = set(self.key) - set(students.cohort)
+        barred_columns: dict[str, list[str | None]] = {
+            "the outcome": [students.label, students.exit],
+            "an id": [*students.person, *key_without_cohort],
         }
-        for what, names in barred.items():
-            if found := set(map(plain, own.attributes)) & {plain(name) for name in names if name}:
-                raise ValueError(f"`{min(found)}` is {what}, so it cannot be one of `students.attributes`")
+        for meaning, names in barred_columns.items():
+            clashes = attributes & {plain(name) for name in names if name}
+            if clashes:
+                raise ValueError(
+                    f"`{min(clashes)}` is {meaning}, so it cannot be one of `students.attributes`"
+                )
         return self

@@ -10,7 +10,11 @@ from .settings import Columns, Section
 
 
 class Table(Section):
-    """Read `path`, `table`, `query` or a Spark `format`; add `columns` (name = SQL); filter by `where`."""
+    """Where to read a table, and what to do to it. docs/inputs.md describes each key.
+
+    It is read from a `path`, a `table`, a `query` or a Spark `format`. Then `columns` (name = SQL) are added,
+    and rows are dropped by `where`, `unique` and `overlap`.
+    """
 
     path: Columns = Field(default_factory=list)
     table: str | None = None
@@ -27,15 +31,17 @@ class Table(Section):
 
     @field_validator("encoding")
     @classmethod
-    def _is_an_encoding(cls, encoding: str | None) -> str | None:
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        """Refuse an unknown encoding, and replace a known one by Python's name for it."""
         try:
             return encoding and codecs.lookup(encoding).name
         except LookupError:
             raise ValueError(f'"{encoding}" is not an encoding; use a name such as "windows-1252"') from None
 
     @model_validator(mode="after")
-    def _is_in_one_place(self) -> Self:
-        if sum(map(bool, (self.path, self.table, self.query))) > 1:
+    def _check_location(self) -> Self:
+        locations = [location for location in (self.path, self.table, self.query) if location]
+        if len(locations) > 1:
             raise ValueError("give only one of `path`, `table` and `query`")
         if self.overlap and not self.path:
             raise ValueError("`overlap` is for files; in a table, use `unique`")

@@ -1,4 +1,4 @@
-"""When two categories or labels are one value: `Video` and ` video `, or `1`, `1.0` and `TRUE`."""
+"""Which spellings count as the same, of a value (`Video` and ` video `; `1`, `1.0` and `TRUE`) or a name."""
 
 import re
 
@@ -10,11 +10,15 @@ TRUTHS = {"true": "1", "false": "0"}
 
 
 def normal_value(value: Value) -> str:
-    """A config's value as `normal_form` gives the data's."""
-    lower = re.sub(WHOLE_NUMBER, r"\1", str(value).strip(BLANKS)).lower()
+    """Respell a category or label for comparing: trimmed, in lower case, 7.0 as "7", and true as "1".
+
+    `spark.columns.values` does the same to the data, with `text_of` and `normal_form`.
+    """
+    trimmed = str(value).strip(BLANKS)
+    lower = re.sub(WHOLE_NUMBER, r"\1", trimmed).lower()
     return TRUTHS.get(lower, lower)
 
 
 def plain(name: str) -> str:
-    """A column's name without the differences that don't count: case, spaces, hyphens, underscores."""
+    """Respell a column's name for comparing, so that "User ID", "user-id" and "user_id" are all "user_id"."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from idisc_spark.errors import IDiscError
 
 from .file import Config, validated
-from .modes import span
+from .modes import Time, parse_duration
 from .settings import Display, Settings, TableSettings
 from .spelling import plain
 
@@ -23,7 +23,19 @@ ADJUSTABLE = {
 }
 
 
+class _Difference(NamedTuple):
+    """A setting whose value in the config is not the one that the model was fitted with."""
+
+    setting: str
+    configured: Any
+    fitted: Any
+
+
 def with_sections(fitted: Settings, sections: Mapping[str, Mapping[str, Any]]) -> Settings:
+    """Return a model's settings with some keys replaced, such as {"events": {"weight": "n"}}, and validated.
+
+    Raises IDiscError if that takes the cohort from a model that compares students with their classmates.
+    """
     tree = fitted.model_dump()
     for section, values in sections.items():
         tree[section] |= values
@@ -34,47 +46,67 @@ def with_sections(fitted: Settings, sections: Mapping[str, Mapping[str, Any]]) -
 
 
 def under_config(fitted: Settings, config: Config) -> Settings:
-    """The fit's settings, with the adjustable ones that the config sets. Any other must agree."""
-    given = config.model_dump(exclude_unset=True)
-    sections = {
-        section: {name: value for name, value in given.get(section, {}).items() if name in names}
-        for section, names in ADJUSTABLE.items()
-    }
-    settings = with_sections(fitted, sections)
-    if (time := settings.time) and config.time:
-        # When each course runs is no part of what was learned. With equal parts, `end` is.
-        end = (config.time.end or time.end) if time.step else time.end
-        modes = [
-            replace(time, origin=config.time.origin, end=end) if own is time else own
-            for own in settings.modes
-        ]
-        settings = with_sections(settings.model_copy(update={"modes": modes}), {})
-    for name, ours, theirs in _differences(given, settings.model_dump(), ""):
+    """Return the settings with which to run a fitted model under tonight's config.
+
+    The config may change the `ADJUSTABLE` keys and the courses' dates. Any other setting that it gives must
+    agree with the fit's, or IDiscError is raised.
+    """
+    configured = config.model_dump(exclude_unset=True)
+    adjustments = {}
+    for section, adjustable_keys in ADJUSTABLE.items():
+        values = configured.get(section, {})
+        adjustments[section] = {key: value for key, value in values.items() if key in adjustable_keys}
+    settings = with_sections(fitted, adjustments)
+    if config.time:
+        settings = _with_course_dates(settings, config.time)
+
+    difference = next(_differences(configured, settings.model_dump(), ""), None)
+    if difference is not None:
         raise IDiscError(
-            f"The config has `{name}` = {ours!r}, but the model was fitted with {theirs!r}. "
+            f"The config has `{difference.setting}` = {difference.configured!r}, "
+            f"but the model was fitted with {difference.fitted!r}. "
             "That is part of what it learned: give the same value here, or fit again."
         )
     return settings
 
 
-def _differences(given: Any, fitted: Any, name: str) -> Iterator[tuple[str, Any, Any]]:
-    """What only the config has, such as a source, is no difference. Nor is a mode's `name`."""
-    if isinstance(given, dict):
-        for key in sorted(given.keys() & fitted.keys() - {"name"}):
-            yield from _differences(given[key], fitted[key], f"{name}.{key}".lstrip("."))
-    elif name == "modes" and len(given) == len(fitted):
-        for index, pair in enumerate(zip(given, fitted, strict=True)):
-            yield from _differences(*pair, f"modes.{index}")
-    elif name == "modes":
-        yield name, f"{len(given)} modes", f"{len(fitted)} modes"
-    elif _comparable(given, name) != _comparable(fitted, name):
-        yield name, given, fitted
+def _with_course_dates(settings: Settings, configured: Time) -> Settings:
+    """Give the time mode of `settings` the `origin` and `end` of tonight's, as dates are not learned.
+
+    A model that cuts each course into equal parts keeps its `end`, which there defines the periods.
+    """
+    fitted = settings.time
+    if fitted is None:
+        return settings
+    end = configured.end if fitted.step and configured.end else fitted.end
+    time_mode = replace(fitted, origin=configured.origin, end=end)
+    modes = [time_mode if mode is fitted else mode for mode in settings.modes]
+    return validated(Settings, settings.model_copy(update={"modes": modes}).model_dump())
 
 
-def _comparable(value: Any, name: str) -> Any:
-    """A step of "1w" is "7d", and a column's name can be spelt loosely."""
+def _differences(configured: Any, fitted: Any, setting: str) -> Iterator[_Difference]:
+    """Compare two dumps of the settings at and under `setting`, which is empty for the top level.
+
+    A key that only one of them has, such as a source's `path`, is passed over. So is a mode's `name`.
+    """
+    if isinstance(configured, dict):
+        shared_keys = configured.keys() & fitted.keys()
+        for key in sorted(shared_keys - {"name"}):
+            yield from _differences(configured[key], fitted[key], f"{setting}.{key}" if setting else key)
+    elif setting == "modes" and len(configured) == len(fitted):
+        for index in range(len(fitted)):
+            yield from _differences(configured[index], fitted[index], f"modes.{index}")
+    elif setting == "modes":
+        yield _Difference(setting, f"{len(configured)} modes", f"{len(fitted)} modes")
+    elif _comparable(configured, setting) != _comparable(fitted, setting):
+        yield _Difference(setting, configured, fitted)
+
+
+def _comparable(value: Any, setting: str) -> Any:
+    """Normalize a setting's value, to make equivalents equal: "1w" and "7d", or "User ID" and "user_id"."""
     if isinstance(value, list):
-        return [_comparable(own, name) for own in value]
-    if name.endswith(".step") and value is not None:
-        return isinstance(value, str), span(value)
+        return [_comparable(item, setting) for item in value]
+    if setting.endswith(".step") and value is not None:
+        has_a_unit = isinstance(value, str)  # "1m" is not the number 60.
+        return has_a_unit, parse_duration(value)
     return plain(str(value)) if isinstance(value, str | date) else value

@@ -9,7 +9,9 @@ from idisc_spark.config.tonight import under_config
 
 @pytest.fixture
 def tonight(tmp_path):
-    (config := tmp_path / "config.toml").write_text(Simulation().config())
+    """A function that gives a fitted model's settings under its config with some `--set` overrides."""
+    config = tmp_path / "config.toml"
+    config.write_text(Simulation().config())
     return lambda *overrides: under_config(load_config(config).settings(), load_config(config, overrides))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from idisc_spark.config.clock import Clock
-from idisc_spark.config.file import Config, anchor_paths, apply_override, validated
+from idisc_spark.config.file import Config, apply_override, make_paths_absolute, validated
 from idisc_spark.errors import IDiscError
 from idisc_spark.estimator import IDisc
 from idisc_spark.io.sources.paths import looks_like_a_path
@@ -38,7 +38,7 @@ def draft_config(spark: SparkSession, events: str, students: str, overrides: Seq
             apply_override(tree, override)
     # A relative path in a config is relative to the config, which may be saved anywhere.
     for role in _ROLES:
-        anchor_paths(tree[role], Path.cwd())
+        make_paths_absolute(tree[role], Path.cwd())
     with stage("Sampling the tables"):
         draft = _Draft(spark, Page(tree))
     with stage("Guessing the settings"):
