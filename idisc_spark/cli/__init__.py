@@ -12,12 +12,18 @@ from .terminal import showing_progress
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status.
+
+    That is 0 for success, 2 for a fault that the user can mend, which gets a short message, and 1 for any
+    other error, which gets a traceback. Passwords are hidden in both.
+    """
     arguments = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A user's values, and TOML, need UTF-8 in any locale.
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         with showing_progress():
-            import_module(f".{arguments.command}", __package__).run(arguments)
+            command = import_module(f".{arguments.command}", __package__)
+            command.run(arguments)
     except Exception as error:
         from idisc_spark.config.secrets import redact
 
@@ -31,10 +37,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def launch(*first: str) -> None:
-    """The entry point, with `first` before the process's arguments.
+def launch(*leading_arguments: str) -> None:
+    """Run `main` with `leading_arguments` before the process's arguments, and exit only if it fails.
 
     Databricks ignores what an entry point returns, and can take even `sys.exit(0)` for a failure.
     """
-    if status := main([*first, *sys.argv[1:]]):
+    status = main([*leading_arguments, *sys.argv[1:]])
+    if status != 0:
         sys.exit(status)

@@ -1,3 +1,5 @@
+"""`idisc demo`: every job, run on a simulated term."""
+
 from argparse import Namespace
 from datetime import timedelta
 from pathlib import Path
@@ -14,13 +16,14 @@ from .outputs import write_json
 
 _TERM = Simulation()
 _HELD_OUT = "enrolment_id % 5 = 0"
-_LISTED = 20
+_LIST_LENGTH = 20
 _TONIGHT = _TERM.start + timedelta(days=28)
 
 
 def run(arguments: Namespace) -> None:
+    """Simulate a term, fit on four students in five, and evaluate, report on and list the others."""
     folder = Path(arguments.out)
-    config = _simulate(folder)
+    config = _write_simulated_term(folder)
     print(f"This data is simulated: {_TERM.students:,} students, with four known patterns.")
 
     idisc = IDisc.from_config(config)
@@ -29,8 +32,8 @@ def run(arguments: Namespace) -> None:
     model.save(folder / "model")
     print(model, end="\n\n")
 
-    unseen = students.where(_HELD_OUT)
-    evaluation = model.evaluate(events, unseen)
+    held_out = students.where(_HELD_OUT)
+    evaluation = model.evaluate(events, held_out)
     write_json(str(folder / "evaluation.json"), evaluation)
     overall = evaluation["splits"]["saved"]["overall"]
     print(
@@ -39,23 +42,34 @@ def run(arguments: Namespace) -> None:
         f"activity summaries alone {overall['summaries']['auc']:.3f})"
     )
 
-    named = model.adjusted(display={"positive": "Dropped out", "negative": "Completed"})
-    report, page = named.report(folder / "report", evaluation), folder / "list.html"
-    # The demo's own scores, apart from those that the command below would write.
-    scores = folder / "unseen-scores"
-    for night in _TONIGHT - timedelta(days=7), _TONIGHT:
-        published = publish(named, events, unseen, out=scores, as_of=night, top=_LISTED, list=page)
-    print(f"\nListed the {_LISTED} unseen students most at risk on {_TONIGHT}. {published.lists}")
+    named_model = model.adjusted(display={"positive": "Dropped out", "negative": "Completed"})
+    report_path = named_model.report(folder / "report", evaluation)
+    list_path = folder / "list.html"
+    # Not in `scores`, which the command that is printed below would write.
+    scores_path = folder / "unseen-scores"
+    # Two nights, so that the list can say what has changed since the last one.
+    week_ago = _TONIGHT - timedelta(days=7)
+    for night in (week_ago, _TONIGHT):
+        published = publish(
+            named_model, events, held_out, out=scores_path, as_of=night, top=_LIST_LENGTH, list=list_path
+        )
+    print(f"\nListed the {_LIST_LENGTH} unseen students most at risk on {_TONIGHT}. {published.lists}")
 
-    place = quote(str(folder))
+    quoted_folder = quote(str(folder))
     print(f"\nThe config and files to copy from are in {folder}. To score everyone:")
-    print(f"  idisc score {place}/config.toml --model {place}/model --out {place}/scores --as-of {_TONIGHT}")
-    print(f"\nTo see how the two groups differ, open {report}")
-    print(f"To see who is at risk and why, open {page}")
+    print(
+        f"  idisc score {quoted_folder}/config.toml --model {quoted_folder}/model "
+        f"--out {quoted_folder}/scores --as-of {_TONIGHT}"
+    )
+    print(f"\nTo see how the two groups differ, open {report_path}")
+    print(f"To see who is at risk and why, open {list_path}")
 
 
-def _simulate(folder: Path) -> Path:
-    """The demo's config. An untouched earlier demo is used again; anything else is left alone."""
+def _write_simulated_term(folder: Path) -> Path:
+    """Write the simulated tables and their config into `folder`, and return the config's path.
+
+    An earlier demo whose config is untouched is used again. A folder with anything else in it is refused.
+    """
     config = folder / "config.toml"
     if config.is_file() and config.read_bytes() == _TERM.config().encode():
         return config

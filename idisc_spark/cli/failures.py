@@ -4,8 +4,9 @@ import re
 
 from idisc_spark.errors import IDiscError
 
-# Classic and Connect, 3.5 and 4 raise different classes for one fault, but word it alike.
-_MENDABLE = {
+# Each pattern finds an error in Spark's text and captures its cause, and its value is the remedy. Text is
+# matched because classic and Connect, 3.5 and 4, raise different classes for a fault but word it alike.
+_REMEDIES = {
     r"\[USER_RAISED_EXCEPTION\] (.*)": "",
     r"RuntimeException: (.*\broster\b.*)": "",
     r"ModuleNotFoundError: (No module named \S+)": (
@@ -54,14 +55,15 @@ _MENDABLE = {
 
 
 def mendable(error: Exception) -> str | None:
-    """What to tell the user, or None where the fault is not known to be theirs."""
+    """Return the cause and remedy of an error that the user can mend, or None if it is not a known one."""
     text = str(error)
     if isinstance(error, IDiscError):
         return text
-    if type(error).__module__.partition(".")[0] not in ("pyspark", "py4j", "delta"):
+    library = type(error).__module__.partition(".")[0]
+    if library not in ("pyspark", "py4j", "delta"):
         return None
-    for pattern, remedy in _MENDABLE.items():
-        if found := re.search(pattern, text, re.MULTILINE):
-            cause = found[1].partition(" SQLSTATE")[0].strip().rstrip(".")
+    for pattern, remedy in _REMEDIES.items():
+        if match := re.search(pattern, text, re.MULTILINE):
+            cause = match[1].partition(" SQLSTATE")[0].strip().rstrip(".")
             return f"{cause}. {remedy}".strip()
     return None

@@ -1,4 +1,4 @@
-"""A command's output files. A place that cannot take one is refused before Spark starts."""
+"""A command's output files. A path that cannot take one is refused before Spark starts."""
 
 import json
 import posixpath
@@ -13,31 +13,44 @@ from idisc_spark.io import storage
 
 
 def refuse_input(path: str, config: Config) -> None:
-    """An output must not be a source, hold one, or lie where the next run would read it as one."""
-    output = storage.absolute(path).split("/")
+    """Raise IDiscError if the output `path` is one of the config's input paths, holds one, or lies in one.
+
+    An input path may be a glob. An output that matches it would be read as data by the next run.
+    """
+    output_parts = storage.absolute(path).split("/")
     for role, source in _source_paths(config):
-        parts = storage.absolute(source).split("/")
-        inside = len(output) >= len(parts) and all(map(fnmatchcase, output, parts))
-        if inside or output == parts[: len(output)]:
+        source_parts = storage.absolute(source).split("/")
+        shared_parts_match = all(map(fnmatchcase, output_parts, source_parts))
+        is_in_the_source = shared_parts_match and len(output_parts) >= len(source_parts)
+        holds_the_source = output_parts == source_parts[: len(output_parts)]
+        if is_in_the_source or holds_the_source:
             raise IDiscError(f"{path} overlaps the input `{role}`, {source}. Write somewhere else.")
 
 
 def claim_file(path: str, config: Config, kind: str, is_ours: Callable[[bytes], object]) -> None:
-    """`path` must be writable, and new, empty or an earlier file of the same `kind`."""
+    """Raise IDiscError unless a command can write the file `path` without destroying anything else.
+
+    It must be writable, apart from the inputs, and new, empty, or an earlier output of the same kind, which
+    `is_ours` tells from its content. `kind` is for the message, such as "an iDisc model".
+    """
     refuse_input(path, config)
     if storage.exists(path):
         if not storage.is_file(path):
             raise IDiscError(f"{path} is not a file. Give the name of a file to write.")
-        if (content := storage.read_bytes(path)) and not is_ours(content):
+        content = storage.read_bytes(path)
+        if content and not is_ours(content):
             raise IDiscError(f"{path} is not {kind}, so it was left alone. Move it, or write somewhere else.")
     storage.require_writable(posixpath.dirname(storage.absolute(path)))
 
 
 def claim_evaluation(path: str, config: Config) -> None:
+    """Raise IDiscError unless `path` can be written, and is new, empty or an earlier evaluation."""
     claim_file(path, config, "an iDisc evaluation", json_with("overall_at", "splits"))
 
 
 def json_with(*keys: str) -> Callable[[bytes], bool]:
+    """Make a test of whether a file's content is a JSON object that has all of `keys`."""
+
     def has_keys(content: bytes) -> bool:
         try:
             tree = json.loads(content)
@@ -49,10 +62,14 @@ def json_with(*keys: str) -> Callable[[bytes], bool]:
 
 
 def _source_paths(config: Config) -> Iterator[tuple[str, str]]:
+    """Yield each path that the config reads, lookups included, after its role: "events" or "students"."""
     for role, source in (("events", config.events), ("students", config.students)):
         for table in (source, *source.lookup):
-            yield from ((role, fill(path, f"{role}.path")) for path in table.path)
+            for path in table.path:
+                yield role, fill(path, f"{role}.path")
 
 
 def write_json(path: str, content: Any) -> None:
-    storage.write_bytes(path, json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode())
+    """Write `content` to a path or URI as indented JSON in UTF-8. NaN is an error, as JSON has none."""
+    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
+    storage.write_bytes(path, text.encode())

@@ -6,6 +6,7 @@ from idisc_spark.records import VERSION
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """Build the parser of `idisc`. The name of the command chosen is in its result's `command`."""
     parser = argparse.ArgumentParser(
         prog="idisc",
         description="How students who finish differ from those who drop out, and who is at risk.",
@@ -13,48 +14,31 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, purpose: str, configured: bool = True) -> argparse.ArgumentParser:
-        own = commands.add_parser(name, help=purpose, description=purpose)
-        own.add_argument("--verbose", action="store_true", help="show Spark's own logging")
-        if configured:
-            own.add_argument("config", metavar="CONFIG", help="a TOML file")
-        if configured or name == "init":
-            own.add_argument(
-                "--set",
-                action="append",
-                default=[],
-                metavar="SECTION.KEY=VALUE",
-                help="override a setting; repeatable",
-            )
-        if configured:
-            own.add_argument(
-                "--as-of", metavar="WHEN", help="count only periods complete before this (default: today)"
-            )
-        return own
+    def add_command(name: str, purpose: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument("--verbose", action="store_true", help="show Spark's own logging")
+        return command
 
-    def add_top(own: argparse.ArgumentParser, purpose: str) -> None:
-        own.add_argument("--top", metavar="N", help=f"{purpose}; N is a number, or a share such as 5%%")
-        own.add_argument(
-            "--per", action="append", default=[], metavar="COLUMN", help="N for each value of a roster column"
-        )
-
-    demo = command("demo", "simulate a term, fit, score and report", configured=False)
+    demo = add_command("demo", "simulate a term, fit, score and report")
     demo.add_argument("--out", default="idisc-demo", metavar="DIR", help="default: %(default)s")
 
-    init = command("init", "print a config to start from", configured=False)
+    init = add_command("init", "print a config to start from")
+    _add_set_option(init)
     init.add_argument("events", metavar="EVENTS", help="a path or a table")
     init.add_argument("students", metavar="STUDENTS", help="a path or a table")
 
-    fit = command("fit", "learn patterns and heads from a finished term")
+    fit = add_command("fit", "learn patterns and heads from a finished term")
+    _add_config_options(fit)
     fit.add_argument("--model", required=True, metavar="DIR", help="where to write model.json")
     fit.add_argument("--report", metavar="DIR", help="also cross-validate, and write the report there")
 
-    score = command("score", "score every student on the roster")
+    score = add_command("score", "score every student on the roster")
+    _add_config_options(score)
     score.add_argument("--model", required=True, metavar="DIR")
     sink = score.add_mutually_exclusive_group(required=True)
     sink.add_argument("--out", metavar="PATH", help="a Parquet data set, partitioned by as_of")
     sink.add_argument("--table", metavar="NAME", help="a catalog table")
-    add_top(score, "add `rank`, and flag the N most at risk")
+    _add_top_options(score, "add `rank`, and flag the N most at risk")
     score.add_argument(
         "--list",
         metavar="PATH",
@@ -64,19 +48,20 @@ def build_parser() -> argparse.ArgumentParser:
         "--replace", action="store_true", help="replace this as_of even if that drops students"
     )
 
-    evaluate = command("evaluate", "cross-validate, or judge a saved model against outcomes")
+    evaluate = add_command("evaluate", "cross-validate, or judge a saved model against outcomes")
+    _add_config_options(evaluate)
     evaluate.add_argument("--out", required=True, metavar="FILE.json")
     evaluate.add_argument("--model", metavar="DIR", help="judge this model instead of cross-validating")
     evaluate.add_argument(
         "--by", action="append", default=[], metavar="COLUMN", help="also slice by a roster column"
     )
+    _add_top_options(evaluate, "also judge the lists of the N most at risk")
 
-    add_top(evaluate, "also judge the lists of the N most at risk")
-
-    compare = command("compare", "compare iDisc with five other factorizations")
+    compare = add_command("compare", "compare iDisc with five other factorizations")
+    _add_config_options(compare)
     compare.add_argument("--out", required=True, metavar="FILE.json")
 
-    report = command("report", "write report.html and its tables", configured=False)
+    report = add_command("report", "write report.html and its tables")
     report.add_argument("--model", required=True, metavar="DIR")
     report.add_argument("--out", required=True, metavar="DIR")
     report.add_argument("--evaluation", metavar="FILE.json", help="from `idisc evaluate`")
@@ -85,3 +70,30 @@ def build_parser() -> argparse.ArgumentParser:
         "--set", action="append", default=[], metavar="display.KEY=VALUE", help="give one of them; repeatable"
     )
     return parser
+
+
+def _add_config_options(command: argparse.ArgumentParser) -> None:
+    """Add CONFIG, --set and --as-of, which every command that runs a config's job takes."""
+    command.add_argument("config", metavar="CONFIG", help="a TOML file")
+    _add_set_option(command)
+    command.add_argument(
+        "--as-of", metavar="WHEN", help="count only periods complete before this (default: today)"
+    )
+
+
+def _add_set_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="SECTION.KEY=VALUE",
+        help="override a setting; repeatable",
+    )
+
+
+def _add_top_options(command: argparse.ArgumentParser, purpose: str) -> None:
+    """Add --top and --per, which choose the students most at risk. `purpose` starts the help of --top."""
+    command.add_argument("--top", metavar="N", help=f"{purpose}; N is a number, or a share such as 5%%")
+    command.add_argument(
+        "--per", action="append", default=[], metavar="COLUMN", help="N for each value of a roster column"
+    )

@@ -12,32 +12,35 @@ from idisc_spark.progress import logger
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    handler, level = (_Live if live else _Plain)(sys.stderr), logger.level
+    """Show the library's progress and warnings on standard error while the `with` block runs."""
+    can_redraw = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    handler = _SpinnerHandler(sys.stderr) if can_redraw else _LineHandler(sys.stderr)
+    previous_level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
         yield
     finally:
         logger.removeHandler(handler)
-        logger.setLevel(level)
+        logger.setLevel(previous_level)
         handler.close()
 
 
 def _starts_a_stage(record: logging.LogRecord) -> bool:
+    """Whether `progress.stage` logged this on entering a stage, when it has no duration yet."""
     return hasattr(record, "stage") and vars(record)["seconds"] is None
 
 
-class _Plain(logging.StreamHandler):
-    """Each stage when it ends, with its time, and every other message."""
+class _LineHandler(logging.StreamHandler):
+    """Prints a line for each stage when it ends, with its duration, and for every other message."""
 
     def emit(self, record: logging.LogRecord) -> None:
         if not _starts_a_stage(record):
             super().emit(record)
 
 
-class _Live(_Plain):
-    """The same lines, and below them the running stage with a spinner and its time so far."""
+class _SpinnerHandler(_LineHandler):
+    """Prints the lines of `_LineHandler`, and under them the running stage with a spinner and a timer."""
 
     def __init__(self, stream: TextIO) -> None:
         # Imported here, so that `idisc --help` and jobs that write to a log do not wait for rich.
@@ -56,17 +59,19 @@ class _Live(_Plain):
         )
 
     def emit(self, record: logging.LogRecord) -> None:
-        progress, name = self._progress, getattr(record, "stage", "")
+        """Take the spinner away, print the record's line, and bring it back for the innermost stage."""
+        progress = self._progress
+        stage_name = getattr(record, "stage", "")
         progress.stop()
         if _starts_a_stage(record):
-            progress.add_task(name, total=None)
+            progress.add_task(stage_name, total=None)
         else:
-            # Stages inside this one that failed never said that they had ended.
-            while name in (task.description for task in progress.tasks):
+            # Remove a stage that has ended, and any inside it that failed and so never logged their end.
+            while stage_name in (task.description for task in progress.tasks):
                 progress.remove_task(progress.task_ids[-1])
         super().emit(record)
-        for task in progress.task_ids:
-            progress.update(task, visible=task == progress.task_ids[-1])
+        for task_id in progress.task_ids:
+            progress.update(task_id, visible=task_id == progress.task_ids[-1])
         if progress.tasks:  # Between stages the terminal is free for the command's results.
             progress.start()
 

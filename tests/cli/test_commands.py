@@ -81,7 +81,8 @@ def test_shuffled_labels_are_evaluated_near_a_half(spark, config, tmp_path):
 @pytest.mark.heavy
 def test_compare_runs_six_methods_at_one_size(spark, config, tmp_path):
     assert main(["compare", config, "--out", str(tmp_path / "c.json"), "--set", "model.ranks=[3, 1]"]) == 0
-    methods = {own["method"]: own for own in json.loads((tmp_path / "c.json").read_text())["methods"]}
+    comparison = json.loads((tmp_path / "c.json").read_text())
+    methods = {result["method"]: result for result in comparison["methods"]}
     assert len(methods) == 6
     assert {methods[name]["size"] for name in ("ntf", "hierarchical-ntf", "idisc")} == {8}
     # The classes differ in when they study, which plain NMF sums away.

@@ -87,7 +87,7 @@ def test_the_key_is_the_column_that_matches_and_the_span_follows_the_order(spark
 def test_names_are_no_mode_in_any_language_and_the_advice_can_be_taken(spark, tmp_path):
     names = {100 + i: f"Muñoz {chr(65 + i)}" for i in range(20)}
     events = ["Hora,Nombre,Código,Evento"] + [
-        f"{time},{names[s]},{s},{kind}" for _, s, time, kind in visits()
+        f"{time},{names[student]},{student},{kind}" for _, student, time, kind in visits()
     ]
     students = ["Código"] + [str(student) for student in names]
     with pytest.raises(IDiscError, match=r"add --set events\.encoding=VALUE"):

@@ -28,7 +28,8 @@ class Terminal(io.StringIO):
         for piece in re.split(r"(\n|\r|\x1b\[[\d;?]*[A-Za-z])", self.getvalue()):
             if piece == "\n":
                 row += 1
-                lines += [""] * (row == len(lines))
+                if row == len(lines):
+                    lines.append("")
             elif piece == "\x1b[1A":
                 row -= 1
             elif piece == "\x1b[2K":
@@ -40,7 +41,8 @@ class Terminal(io.StringIO):
 
 def attach_terminal(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    terminal = Terminal()
+    monkeypatch.setattr(sys, "stderr", terminal)
     return terminal
 
 
