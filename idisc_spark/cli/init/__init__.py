@@ -1,3 +1,5 @@
+"""`idisc init`: a config to start from, guessed from the events and the roster."""
+
 from argparse import Namespace
 
 from idisc_spark.cli.session import command_session
@@ -7,6 +9,7 @@ from .draft import draft_config
 
 
 def run(arguments: Namespace) -> None:
-    places = arguments.events, arguments.students
-    spark = command_session(arguments.verbose, catalog=not all(map(looks_like_a_path, places)))
-    print(draft_config(spark, *places, arguments.set), end="")
+    """Print a draft config for the two inputs, each of which is a path or a catalog table."""
+    both_are_paths = looks_like_a_path(arguments.events) and looks_like_a_path(arguments.students)
+    spark = command_session(arguments.verbose, catalog=not both_are_paths)
+    print(draft_config(spark, arguments.events, arguments.students, arguments.set), end="")

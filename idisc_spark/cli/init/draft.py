@@ -2,39 +2,39 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from idisc_spark.config.clock import Clock
 from idisc_spark.config.file import Config, apply_override, make_paths_absolute, validated
+from idisc_spark.config.spelling import plain
 from idisc_spark.errors import IDiscError
 from idisc_spark.estimator import IDisc
 from idisc_spark.io.sources.paths import looks_like_a_path
 from idisc_spark.io.sources.read import read_source
 from idisc_spark.progress import stage
-from idisc_spark.spark.columns.expressions import plain
-from idisc_spark.spark.columns.forms import settle_forms
-from idisc_spark.spark.columns.values import require
 
 from . import guesses
-from .keys import Key, guess_key, looked_up, neighbours
-from .page import Page, toml
-from .profile import Profile, Sample
-from .window import measure_window
+from .keys import ColumnPair, Key, guess_key, join_lookup, neighbouring_tables
+from .modes import names_as_toml, write_other_modes, write_time_mode
+from .page import Page, to_toml
+from .profile import WHOLE_TABLE_ROWS, Profile, Sample
 
-MAX_GUESSED_MODES = 2
 _ROLES = ("events", "students")
 
 
 def draft_config(spark: SparkSession, events: str, students: str, overrides: Sequence[str] = ()) -> str:
-    """The text of a config for two inputs, each a path or a table. `overrides` come from `--set`."""
-    tree = {"events": _place(events), "students": _place(students)}
-    of_modes = [override for override in overrides if override.strip().startswith("modes.")]
+    """Return the text of a config guessed from two inputs, each a path or a table's name.
+
+    `overrides` come from `--set`, and are kept in place of guesses. A draft with no TODO is tried in a fit.
+    """
+    tree = {"events": _source_section(events), "students": _source_section(students)}
+    # These must wait until there are modes to change.
+    mode_overrides = [override for override in overrides if override.strip().startswith("modes.")]
     for override in overrides:
-        if override not in of_modes:
+        if override not in mode_overrides:
             apply_override(tree, override)
     # A relative path in a config is relative to the config, which may be saved anywhere.
     for role in _ROLES:
@@ -42,59 +42,67 @@ def draft_config(spark: SparkSession, events: str, students: str, overrides: Seq
     with stage("Sampling the tables"):
         draft = _Draft(spark, Page(tree))
     with stage("Guessing the settings"):
-        draft.guess()
-    for override in of_modes:
+        draft.guess_settings()
+    for override in mode_overrides:
         apply_override(tree, override)
-    draft.try_it()
+    draft.try_a_fit()
     return str(draft.page)
 
 
 class _Draft:
+    """A page that is being filled in, with the two tables and their samples under "events" and "students"."""
+
     def __init__(self, spark: SparkSession, page: Page) -> None:
-        self.spark, self.page = spark, page
-        self.frames = {role: self._read(role) for role in _ROLES}
-        # The whole roster where it can be, so that every event of the sample can find its student.
+        self.spark = spark
+        self.page = page
+        self.frames = {role: self._read_table(role) for role in _ROLES}
         self.samples = {
             "events": Sample.of(self.frames["events"]),
-            "students": Sample.of(self.frames["students"], rows=500_000),
+            "students": Sample.of(self.frames["students"], rows=WHOLE_TABLE_ROWS),
         }
         for role, sample in self.samples.items():
             if not sample.columns:
                 raise IDiscError(f"The {role} have no rows, so there is nothing to go by.")
-        self.key = self._key(*self.samples.values())
+        self.key = self._choose_key(self.samples)
 
-    def guess(self) -> None:
+    def guess_settings(self) -> None:
+        """Write on the page a guess, or a TODO, for each setting that the user has not given."""
         self._add_lookups()
         self._write_key()
         self.page.guess("timezone", "UTC", "the zone of days, and of times written without one")
-        self._write_roster()
-        free = self._free(self.samples["events"], self.key)
-        time, weight = guesses.guess_time(free), guesses.guess_weight(free)
+        self._write_label_and_cohort()
+        columns = self._unused_event_columns(self.samples["events"], self.key)
+        time = guesses.guess_time(columns)
+        weight = guesses.guess_weight(columns)
         if weight:
             self.page.guess("events.weight", weight.name, "each row counts this many times")
         if "modes" not in self.page.tree:
             self.page.tree["modes"] = []
             if time:
-                self._write_time(time)
-            self._write_modes([p for p in free if p not in (time, weight)], time)
+                write_time_mode(self.page, time, self.frames, self.samples, self._config().settings())
+            other_columns = [column for column in columns if column not in (time, weight)]
+            write_other_modes(self.page, other_columns, self.key, time)
 
-    def try_it(self) -> None:
-        """Only a fit can show that a draft fits."""
+    def try_a_fit(self) -> None:
+        """Validate the draft and, if it has no TODO, run a quick fit. A refusal by the fit becomes a TODO."""
         self._config()
         if self.page.to_do or self.page.faults:
             return
         with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder, "config.toml")).write_text(str(self.page), encoding="utf-8")
+            config_path = Path(folder, "config.toml")
+            config_path.write_text(str(self.page), encoding="utf-8")
             try:
-                quick = IDisc.from_config(file, ["model.restarts=1"])
-                quick.fit(*quick.read(self.spark))
+                idisc = IDisc.from_config(config_path, ["model.restarts=1"])
+                idisc.fit(*idisc.read(self.spark))
             except IDiscError as error:
                 self.page.faults.append(f"The fit refuses this draft. {error}")
 
     def _config(self) -> Config:
+        """Return the settings so far as a Config. Raises IDiscError if they are not valid."""
         return validated(Config, self.page.tree)
 
-    def _read(self, role: str) -> DataFrame:
+    def _read_table(self, role: str) -> DataFrame:
+        """Read "events" or "students" as the draft now has it. An error says which `--set` would mend it."""
         config = self._config()
         try:
             return read_source(self.spark, getattr(config, role), role, config.timezone)
@@ -103,149 +111,129 @@ class _Draft:
             advice = f" To give it to `idisc init`, add --set {setting[1]}=VALUE." if setting else ""
             raise IDiscError(f"{error}{advice}") from None
 
-    def _key(self, events: Sample, roster: Sample) -> Key:
-        given = [(roster.find(name), events.find(name)) for name in self._config().key]
-        if not given:
-            return guess_key(roster, events)
-        return Key([(own, other) for own, other in given if own and other], 1.0, True)
+    def _choose_key(self, samples: dict[str, Sample]) -> Key:
+        """Return the key that the user gave, which is trusted, or else guess one from the two samples."""
+        given_names = self._config().key
+        if not given_names:
+            return guess_key(samples["students"], samples["events"])
+        pairs = []
+        for name in given_names:
+            roster_column = samples["students"].find(name)
+            event_column = samples["events"].find(name)
+            if roster_column and event_column:
+                pairs.append(ColumnPair(roster_column, event_column))
+        return Key(pairs, matched_share=1.0, is_unique=True)
 
-    def _free(self, events: Sample, key: Key) -> list[Profile]:
-        """The events' columns that are neither the key nor the label."""
-        taken = {plain(p.name) for pair in key.pairs for p in pair}
-        taken.add(plain(self.page.tree["students"].get("label", "")))
-        return [p for p in events.columns if plain(p.name) not in taken]
+    def _unused_event_columns(self, events: Sample, key: Key) -> list[Profile]:
+        """List the events' columns that are neither the key nor the label."""
+        used_names = {plain(column.name) for pair in key.pairs for column in pair}
+        used_names.add(plain(self.page.tree["students"].get("label", "")))
+        return [column for column in events.columns if plain(column.name) not in used_names]
 
-    def _needs(self, events: Sample, roster: Sample) -> set[str]:
-        key = self._key(events, roster)
-        found = {
-            "the key": key.is_sound,
-            "the label": "label" in self.page.tree["students"] or guesses.guess_label(roster.columns),
-            "a mode": guesses.mode_candidates(self._free(events, key), key),
-        }
-        return {need for need, is_met in found.items() if not is_met}
+    def _missing_parts(self, samples: dict[str, Sample]) -> set[str]:
+        """Return which of "the key", "the label" and "a mode" cannot be guessed from these samples."""
+        key = self._choose_key(samples)
+        missing = set()
+        if not key.is_sound:
+            missing.add("the key")
+        if "label" not in self.page.tree["students"] and not guesses.guess_label(samples["students"].columns):
+            missing.add("the label")
+        if not guesses.mode_candidates(self._unused_event_columns(samples["events"], key), key):
+            missing.add("a mode")
+        return missing
 
     def _add_lookups(self) -> None:
-        """Join a table from the same folder where that brings something that is lacking."""
-        config, needs = self._config(), self._needs(*self.samples.values())
-        for path, table in neighbours(self.spark, config.events.path + config.students.path) if needs else ():
+        """Join tables from the inputs' folders as lookups, where that brings a missing key, label or mode."""
+        config = self._config()
+        missing = self._missing_parts(self.samples)
+        if not missing:
+            return
+        for path, lookup in neighbouring_tables(self.spark, config.events.path + config.students.path):
             for role in _ROLES:
-                if not (joined := looked_up(self.samples[role], table)):
+                join = join_lookup(self.samples[role], lookup)
+                if join is None:
                     continue
-                samples = self.samples | {role: joined[1]}
-                if (left := self._needs(*samples.values())) < needs:
-                    lookups = self.page.tree[role].setdefault("lookup", [])
-                    self.page.comments[f"{role}.lookup.{len(lookups)}.path"] = f"brings {min(needs - left)}"
-                    lookups.append({"path": path, "on": joined[0]})
-                    self.samples, needs, self.frames[role] = samples, left, self._read(role)
-                    self.key = self._key(*samples.values())
-            if not needs:
+                joined_samples = self.samples | {role: join.sample}
+                still_missing = self._missing_parts(joined_samples)
+                if still_missing < missing:  # It brings something, and loses nothing.
+                    self._write_lookup(role, path, join.on, brings=min(missing - still_missing))
+                    self.frames[role] = self._read_table(role)
+                    self.samples = joined_samples
+                    self.key = self._choose_key(joined_samples)
+                    missing = still_missing
+            if not missing:
                 return
 
+    def _write_lookup(self, role: str, path: str, on: list[str], brings: str) -> None:
+        """Add a lookup to [events] or [students], with a comment on what it brings."""
+        lookups = self.page.tree[role].setdefault("lookup", [])
+        self.page.comments[f"{role}.lookup.{len(lookups)}.path"] = f"brings {brings}"
+        lookups.append({"path": path, "on": on})
+
     def _write_key(self) -> None:
-        key, names = self.key, [own.name for own, _ in self.key.pairs]
-        lookup = "if another table links the two, add it as [[events.lookup]] with its `path` and `on`"
+        """Write the key, or a TODO that says what is wrong with it.
+
+        Where the events call a key column something else, they get a copy of it under the roster's name.
+        """
+        page = self.page
+        key = self.key
+        names = [pair.roster.name for pair in key.pairs]
+        advice = "if another table links the two, add it as [[events.lookup]] with its `path` and `on`"
         if key.is_sound:
-            self.page.guess("key", names, f"finds {key.matched:.0%} of the events on the roster")
+            page.guess("key", names, f"finds {key.matched_share:.0%} of the events on the roster")
         elif not names:
-            self.page.ask(
-                "key", [], f"no column of the events has the values of one of the roster's; {lookup}"
-            )
+            page.ask("key", [], f"no column of the events has the values of one of the roster's; {advice}")
         elif not key.is_unique:
-            self.page.ask(
-                "key", names, f"students are on the roster twice, and need one more column; {lookup}"
-            )
+            page.ask("key", names, f"students are on the roster twice, and need one more column; {advice}")
         else:
-            self.page.ask("key", names, f"finds only {key.matched:.0%} of the events on the roster")
-        if renamed := {
-            own.name: other.sql for own, other in key.pairs if plain(own.name) != plain(other.name)
-        }:
-            self.page.tree["events"]["columns"] = self.page.tree["events"].get("columns", {}) | renamed
-            self.page.comments["events.columns"] = "under the roster's name"
-            self.frames["events"] = self._read("events")
+            page.ask("key", names, f"finds only {key.matched_share:.0%} of the events on the roster")
 
-    def _write_roster(self) -> None:
-        page, roster = self.page, self.samples["students"]
-        free = [p for p in roster.columns if p not in dict(self.key.pairs)]
-        given = page.tree["students"].get("label")
-        label = roster.find(given) if given else guesses.guess_label(free)
-        positive, negative = guesses.guess_classes(label) if label else ([], [])
+        copies = {
+            pair.roster.name: pair.events.sql
+            for pair in key.pairs
+            if plain(pair.roster.name) != plain(pair.events.name)
+        }
+        if copies:
+            page.tree["events"]["columns"] = page.tree["events"].get("columns", {}) | copies
+            page.comments["events.columns"] = "under the roster's name"
+            self.frames["events"] = self._read_table("events")
+
+    def _write_label_and_cohort(self) -> None:
+        """Write the roster's label with its two classes, or TODOs for them, and any cohort columns."""
+        page = self.page
+        roster = self.samples["students"]
+        key_columns = [pair.roster for pair in self.key.pairs]
+        other_columns = [column for column in roster.columns if column not in key_columns]
+        given_label = page.tree["students"].get("label")
+        label = roster.find(given_label) if given_label else guesses.guess_label(other_columns)
         if label:
-            found = toml(sorted(label.counts.index[: guesses.MAX_LABELS]))
-            page.guess("students.label", label.name, f"found: {found}")
+            label_values = sorted(label.counts.index[: guesses.MAX_LABELS])
+            page.guess("students.label", label.name, f"found: {to_toml(label_values)}")
         else:
-            page.ask(
-                "students.label", "", f"the outcome; perhaps one of {_list(guesses.label_candidates(free))}"
-            )
+            candidates = names_as_toml(guesses.label_candidates(other_columns))
+            page.ask("students.label", "", f"the outcome; perhaps one of {candidates}")
         if "positive" not in page.tree["students"]:
-            (page.guess if positive else page.ask)("students.positive", positive, "the students to find")
-            if negative or (label and label.distinct > 2):
-                (page.guess if negative else page.ask)("students.negative", negative, "those who did well")
-        if cohort := guesses.guess_cohort([p for p in roster.columns if p is not label]):
-            page.guess("students.cohort", [p.name for p in cohort], "names the course run; never a predictor")
+            self._write_classes(label)
 
-    def _write_time(self, time: Profile) -> None:
-        roster, settings = self.samples["students"].columns, self._config().settings()
-        clock = Clock(settings.timezone, time.kind != "number")
-        choices: list[dict[str, str]] = []
-        for origin in guesses.origin_candidates(roster) if clock.calendar and settings.key else []:
-            end = guesses.guess_end(roster, [origin, *guesses.guess_cohort(roster)])
-            choices.append({"origin": origin.name} | ({"end": end.name} if end else {}))
-        for bounds in [*choices, {}]:
-            for role, names in zip(_ROLES, ([time.name], bounds.values()), strict=True):
-                frame = self.frames[role]
-                fields = [require(frame, name, "time", role) for name in names if clock.calendar]
-                try:
-                    settings = settle_forms(settings, role, frame, fields, [])
-                except IDiscError as error:
-                    self.page.ask(
-                        f"{role}.{'date_order' if 'date_order' in str(error) else 'time_format'}",
-                        "",
-                        str(error),
-                    )
-                    settings = settings.changed(role, date_order="day-first")
-                else:
-                    if order := getattr(settings, role).order:
-                        self.page.guess(f"{role}.date_order", order)
-            log = self.frames["events"].sample(fraction=self.samples["events"].fraction, seed=0)
-            window = measure_window(log, self.frames["students"], settings, clock, time.name, bounds)
-            if window.share >= 0.5:
-                break
-        self._add_mode("time", time, **window.settings)
-        self.page.comments["modes.0.periods"] = f"holds {window.share:.0%} of the students' events"
-        if clock.calendar and not bounds:
-            self.page.comments["modes.0.origin"] = (
-                "the log's first day; better, a roster column of courses' starts"
-            )
-        if window.share < 0.5 and not self.page.to_do:
-            self.page.faults.append("Most events are outside the time mode's window. Check its `origin`.")
+        cohort_columns = guesses.guess_cohort([column for column in roster.columns if column is not label])
+        if cohort_columns:
+            names = [column.name for column in cohort_columns]
+            page.guess("students.cohort", names, "names the course run; never a predictor")
 
-    def _write_modes(self, free: list[Profile], time: Profile | None) -> None:
-        modes, candidates = self.page.tree["modes"], guesses.mode_candidates(free, self.key)
-        for column in candidates[:MAX_GUESSED_MODES]:
-            self._add_mode(*(("category", column) if column.kind == "text" else ("bins", column)))
-        if rest := candidates[MAX_GUESSED_MODES:]:
-            self.page.comments[f"modes.{len(modes) - 1}.kind"] = f"other columns for modes: {_list(rest)}"
-        if len(modes) == 1 and time and time.kind != "number":
-            self._add_mode("cycle", time, unit="weekday")
-            self.page.comments["modes.1.kind"] = f"no column looks like a category; there are {_list(free)}"
-        if len(modes) < 2:
-            self.page.faults.append(
-                f"A model needs two [[modes]]. Make more from the events' columns, {_list(free)}, "
-                "or from those of another table that you add as [[events.lookup]]."
-            )
-
-    def _add_mode(self, kind: str, column: Profile, **settings: Any) -> None:
-        modes = self.page.tree["modes"]
-        source = {"name": column.name, "expr": column.sql} if column.is_nested else {"column": column.name}
-        settings |= {"quantiles": 4} if kind == "bins" else {"name": "weekday"} if kind == "cycle" else {}
-        examples = ", ".join(toml(text[:60]) for text in column.counts.index[:3])
-        self.page.comments[f"modes.{len(modes)}.{list(source)[-1]}"] = f"such as {examples}"
-        modes.append({"kind": kind, **source, **settings})
+    def _write_classes(self, label: Profile | None) -> None:
+        """Write which of the label's values are `positive` and `negative`, or a TODO if that is unclear."""
+        positive, negative = guesses.guess_classes(label) if label else ([], [])
+        if positive:
+            self.page.guess("students.positive", positive, "the students to find")
+        else:
+            self.page.ask("students.positive", [], "the students to find")
+        if negative:
+            self.page.guess("students.negative", negative, "those who did well")
+        elif label and label.distinct_count > 2:
+            self.page.ask("students.negative", [], "those who did well")
 
 
-def _place(name: str) -> dict[str, Any]:
-    return {"path" if looks_like_a_path(name) else "table": name}
-
-
-def _list(profiles: Iterable[Profile]) -> str:
-    return toml([p.name for p in profiles])
+def _source_section(path_or_table: str) -> dict[str, Any]:
+    """Start a section of the config that reads this input, as a `path` or as a `table`."""
+    key = "path" if looks_like_a_path(path_or_table) else "table"
+    return {key: path_or_table}

@@ -10,115 +10,205 @@ import pandas as pd
 from pyspark.sql import SparkSession
 
 from idisc_spark.config.sources import Source
+from idisc_spark.config.spelling import plain
 from idisc_spark.errors import IDiscError
 from idisc_spark.io.sources.read import read_source
-from idisc_spark.spark.columns.expressions import plain
 
-from .profile import Profile, Sample, together
+from .profile import WHOLE_TABLE_ROWS, Profile, Sample, joined_values
 
-PERSON = "enrol|student|learner|user|actor|person"
-COURSE = "course|module|presentation|cohort|term|semester"
-_SOMEONE_ELSE = "affected|related|real|instructor|teacher|authority"
+# A key that finds a smaller share of the events on the roster is more likely wrong than right, so the draft
+# marks it TODO.
+MIN_KEY_MATCH_SHARE = 0.5
+# A roster column with more rows than this for each value names a group, not a student, and is no key.
+MAX_ROSTER_ROWS_PER_PERSON = 20
+# A table can be a lookup only if more than this share of the rows find their row in it.
+MIN_LOOKUP_MATCH_SHARE = 0.5
+
+PERSON_WORDS = "enrol|student|learner|user|actor|person"
+COURSE_WORDS = "course|module|presentation|cohort|term|semester"
+_SOMEONE_ELSE_WORDS = "affected|related|real|instructor|teacher|authority"
+_PROBED_VALUES = 500
 _MAX_NEIGHBOURS = 12
 _MAX_LOOKUP_BYTES = 20_000_000
 
 
+class ColumnPair(NamedTuple):
+    """A column of the roster, and the column of the events that has the same values."""
+
+    roster: Profile
+    events: Profile
+
+
 class Key(NamedTuple):
-    pairs: list[tuple[Profile, Profile]]
-    """Each of the roster's columns, and the events' column that matches it."""
-    matched: float
+    """The columns on which the events join the roster, and how well they do it."""
+
+    pairs: list[ColumnPair]
+    matched_share: float
     """The share of the events that it finds on the roster."""
     is_unique: bool
+    """Whether it tells all the roster's rows apart."""
 
     @property
     def is_sound(self) -> bool:
-        return self.is_unique and self.matched >= 0.5
+        """Whether it can be written into the draft without asking the user."""
+        return self.is_unique and self.matched_share >= MIN_KEY_MATCH_SHARE
+
+
+class LookupJoin(NamedTuple):
+    """The columns on which a lookup joins a table, and the table's sample with the lookup's columns added."""
+
+    on: list[str]
+    sample: Sample
+
+
+class _MatchedShares(NamedTuple):
+    events: float
+    """The share of the events whose key is on the roster."""
+    roster: float
+    """The share of the roster's rows that have an event."""
 
 
 def guess_key(roster: Sample, events: Sample) -> Key:
-    """The pair of columns that best names the student, with any more that tell their rows apart."""
-    ours = [p for p in roster.columns if p.kind != "time"]
-    distinct = {p: set(p.values.dropna()) for p in ours}
-    pairs = [
-        (own, other)
-        for other in events.columns
-        if other.kind != "time" and (common := set(other.values.dropna().iloc[:: other.filled // 500 + 1]))
-        for own in ours
-        if not common.isdisjoint(distinct[own])
-        # Small numbers match each other by chance.
-        and (own.kind == "text" or own.mostly(r"\d{5}") or _same_name(own, other) or _both_people(own, other))
-    ]
-    person = max(pairs, key=lambda pair: _likelihood(*pair), default=None)
-    if person is None or person[0].distinct < len(person[0].texts) / 20:
+    """Guess the key: the pair of columns that best names the student, and any more that tell rows apart.
+
+    The key has no pairs if no column of the events has the values of a roster column that names students.
+    """
+    candidates = _pairs_with_shared_values(roster, events)
+    person = max(candidates, key=_score_as_person, default=None)
+    if person is None or person.roster.distinct_count < len(person.roster.texts) / MAX_ROSTER_ROWS_PER_PERSON:
         return Key([], 0.0, False)
 
-    rows = len(pd.DataFrame({i: p.values for i, p in enumerate(roster.columns)}).drop_duplicates())
     chosen = [person]
-    for pair in sorted(pairs, key=lambda pair: not pair[0].is_named(COURSE)):
-        is_course = all(p.is_named(COURSE) for p in pair)
-        if any(pair[0] is own or pair[1] is other for own, other in chosen) or not (
-            is_course or _same_name(*pair)
-        ):
-            continue
-        tells_apart = _students([*chosen, pair]) > _students(chosen)
-        if (is_course or tells_apart) and _match([*chosen, pair])[1] >= _match(chosen)[1] / 2:
+    courses_first = sorted(candidates, key=lambda pair: not pair.roster.is_named(COURSE_WORDS))
+    for pair in courses_first:
+        if _improves_key(chosen, pair):
             chosen.append(pair)
-    chosen.sort(key=lambda pair: roster.columns.index(pair[0]))
-    return Key(chosen, min(1.0, _match(chosen)[0] / roster.fraction), _students(chosen) >= rows)
+    chosen.sort(key=lambda pair: roster.columns.index(pair.roster))
+
+    # A sample of the roster can find only that share of the events.
+    matched_share = min(1.0, _matched_shares(chosen).events / roster.fraction)
+    roster_rows = pd.DataFrame({index: column.values for index, column in enumerate(roster.columns)})
+    is_unique = _count_roster_keys(chosen) >= len(roster_rows.drop_duplicates())
+    return Key(chosen, matched_share, is_unique)
 
 
-def neighbours(spark: SparkSession, paths: list[str]) -> Iterator[tuple[str, Sample]]:
-    """The other small tables in the folders of these files."""
+def neighbouring_tables(spark: SparkSession, paths: list[str]) -> Iterator[tuple[str, Sample]]:
+    """Yield the path and a sample of each other small table in the folders of `paths`, if it can be read."""
     folders = sorted({os.path.dirname(path) for path in paths if os.path.exists(path)})
-    files = [
-        entry.path
-        for folder in folders
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name)
-        if entry.name.lower().endswith((".csv", ".tsv", ".parquet", ".xlsx")) and entry.path not in paths
-        if entry.stat().st_size <= _MAX_LOOKUP_BYTES
-    ]
+    files = []
+    for folder in folders:
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            is_a_table = entry.name.lower().endswith((".csv", ".tsv", ".parquet", ".xlsx"))
+            if is_a_table and entry.path not in paths and entry.stat().st_size <= _MAX_LOOKUP_BYTES:
+                files.append(entry.path)
     for file in files[:_MAX_NEIGHBOURS]:
         with suppress(IDiscError):
-            yield file, Sample.of(read_source(spark, Source(path=[file]), "lookup"), rows=500_000)
+            frame = read_source(spark, Source(path=[file]), "lookup")
+            yield file, Sample.of(frame, rows=WHOLE_TABLE_ROWS)
 
 
-def looked_up(sample: Sample, table: Sample) -> tuple[list[str], Sample] | None:
-    """The columns on which `table` can be a lookup for `sample`, and the sample with its columns."""
-    shared = [(own, other) for own in table.columns if (other := sample.find(own.name))]
-    for pairs in [*([pair] for pair in shared), shared] if shared else []:
-        keys, wanted = (together(side) for side in zip(*pairs, strict=True))
-        if keys.is_unique and wanted.isin(keys.dropna()).mean() > 0.5 * table.fraction:
+def join_lookup(sample: Sample, lookup: Sample) -> LookupJoin | None:
+    """Join `lookup` to `sample` on columns of the same name, or return None if it does not fit.
+
+    Each shared column is tried alone, and then all of them together. They fit if they are unique in `lookup`
+    and most of the sample's rows find a row there.
+    """
+    sample_column_for = {}
+    for lookup_column in lookup.columns:
+        if sample_column := sample.find(lookup_column.name):
+            sample_column_for[lookup_column] = sample_column
+    if not sample_column_for:
+        return None
+    shared_columns = list(sample_column_for)
+    new_columns = [column for column in lookup.columns if column not in sample_column_for]
+
+    each_alone = [[column] for column in shared_columns]
+    for join_columns in [*each_alone, shared_columns]:
+        lookup_keys = joined_values(join_columns)
+        sample_keys = joined_values(sample_column_for[column] for column in join_columns)
+        matched_share = sample_keys.isin(lookup_keys.dropna()).mean()
+        if lookup_keys.is_unique and matched_share > MIN_LOOKUP_MATCH_SHARE * lookup.fraction:
             added = [
-                replace(p, texts=wanted.map(p.texts.set_axis(keys)))
-                for p in table.columns
-                if not sample.find(p.name)
+                replace(column, texts=sample_keys.map(column.texts.set_axis(lookup_keys)))
+                for column in new_columns
             ]
-            columns = sample.columns + [p for p in added if p.filled]
-            return [own.name for own, _ in pairs], replace(sample, columns=columns)
+            columns = sample.columns + [column for column in added if column.filled_count]
+            return LookupJoin([column.name for column in join_columns], replace(sample, columns=columns))
     return None
 
 
-def _students(pairs: list[tuple[Profile, Profile]]) -> int:
-    return int(together(own for own, _ in pairs).nunique())
+def _pairs_with_shared_values(roster: Sample, events: Sample) -> list[ColumnPair]:
+    """List the pairs of columns, other than times, that have a value in common and not just by chance."""
+    roster_values = {
+        column: set(column.values.dropna()) for column in roster.columns if column.kind != "time"
+    }
+    pairs = []
+    for event_column in events.columns:
+        if event_column.kind == "time":
+            continue
+        stride = event_column.filled_count // _PROBED_VALUES + 1
+        event_values = set(event_column.values.dropna().iloc[::stride])
+        for roster_column, values in roster_values.items():
+            pair = ColumnPair(roster_column, event_column)
+            if not event_values.isdisjoint(values) and _is_more_than_chance(pair):
+                pairs.append(pair)
+    return pairs
 
 
-def _match(pairs: list[tuple[Profile, Profile]]) -> tuple[float, float]:
-    """The share of the events whose key is on the roster, and of the roster's rows that have an event."""
-    ours, theirs = (together(side) for side in zip(*pairs, strict=True))
-    return float(theirs.isin(ours.dropna()).mean()), float(ours.isin(theirs.dropna()).mean())
+def _is_more_than_chance(pair: ColumnPair) -> bool:
+    """Whether shared values show that two columns match. Small numbers do so only if the names agree too."""
+    has_telling_values = pair.roster.kind == "text" or pair.roster.mostly_matches(r"\d{5}")
+    both_name_people = pair.roster.is_named(rf"{PERSON_WORDS}|\w*id\b") and pair.events.is_named(PERSON_WORDS)
+    return has_telling_values or _has_same_name(pair) or both_name_people
 
 
-def _likelihood(own: Profile, other: Profile) -> float:
-    events, students = _match([(own, other)])
-    by_name = (
-        (1 + _same_name(own, other)) * (1 + other.is_named(PERSON)) / (1 + other.is_named(_SOMEONE_ELSE))
+def _improves_key(key: list[ColumnPair], pair: ColumnPair) -> bool:
+    """Whether to add `pair` to a key.
+
+    It must name a course, or else have one name in both tables and tell more of the roster's rows apart.
+    With it, at least half as many of the roster's rows must still have an event.
+    """
+    if any(pair.roster is used.roster or pair.events is used.events for used in key):
+        return False
+    is_a_course = pair.roster.is_named(COURSE_WORDS) and pair.events.is_named(COURSE_WORDS)
+    if not (is_a_course or _has_same_name(pair)):
+        return False
+    longer_key = [*key, pair]
+    tells_rows_apart = _count_roster_keys(longer_key) > _count_roster_keys(key)
+    if not (is_a_course or tells_rows_apart):
+        return False
+    return _matched_shares(longer_key).roster >= _matched_shares(key).roster / 2
+
+
+def _count_roster_keys(key: list[ColumnPair]) -> int:
+    """Count the different values that a key has on the roster."""
+    return int(joined_values(pair.roster for pair in key).nunique())
+
+
+def _matched_shares(key: list[ColumnPair]) -> _MatchedShares:
+    """Measure the share of each table's sampled rows that this key finds in the other's."""
+    roster_keys = joined_values(pair.roster for pair in key)
+    event_keys = joined_values(pair.events for pair in key)
+    return _MatchedShares(
+        events=float(event_keys.isin(roster_keys.dropna()).mean()),
+        roster=float(roster_keys.isin(event_keys.dropna()).mean()),
     )
-    return events * students * by_name * own.distinct
 
 
-def _same_name(own: Profile, other: Profile) -> bool:
-    return plain(own.name).replace("_", "") == plain(other.name.rpartition(".")[2]).replace("_", "")
+def _score_as_person(pair: ColumnPair) -> float:
+    """Score how likely a pair is to name the student: by its matches, its distinct values and its names."""
+    name_weight = 1.0
+    if _has_same_name(pair):
+        name_weight *= 2
+    if pair.events.is_named(PERSON_WORDS):
+        name_weight *= 2
+    if pair.events.is_named(_SOMEONE_ELSE_WORDS):
+        name_weight /= 2
+    matched = _matched_shares([pair])
+    return matched.events * matched.roster * name_weight * pair.roster.distinct_count
 
 
-def _both_people(own: Profile, other: Profile) -> bool:
-    return own.is_named(rf"{PERSON}|\w*id\b") and other.is_named(PERSON)
+def _has_same_name(pair: ColumnPair) -> bool:
+    """Whether the names differ only in case, spacing and nesting, as "userid" and "context.user_id" do."""
+    innermost_event_name = pair.events.name.rpartition(".")[2]
+    return plain(pair.roster.name).replace("_", "") == plain(innermost_event_name).replace("_", "")
