@@ -2,10 +2,10 @@
 
 Wall-clock seconds count from 1970-01-01 00:00 to what the clocks show in the config's zone.
 
-Spark's own format patterns cannot do this, as they follow the user's session. Under one `timeParserPolicy`
-even `try_to_timestamp` throws on a stray row, the year "70" is 1970 or 2070 according to the policy, and an
-hour that the session's zone skips in spring is moved or lost. So each time is rearranged into ISO form with a
-zone, which Spark reads in the same way under every setting.
+Spark's own format patterns cannot read such text, as they follow the user's session. Under one
+`timeParserPolicy` even `try_to_timestamp` throws on a stray row, the year "70" is 1970 or 2070 according to
+the policy, and an hour that the session's zone skips in spring is moved or lost. So each time is rearranged
+into ISO form with a zone, which Spark reads in the same way under every setting.
 """
 
 import re
@@ -83,7 +83,9 @@ def numeric_time(number: Column, zone: str) -> Column:
     from_epoch = F.when(epoch_seconds < END_EPOCH_SECONDS, _epoch_to_wall_clock(F.floor(epoch_seconds), zone))
 
     yyyymmdd = number.cast("int").cast("string")
-    from_yyyymmdd = _iso_to_seconds(F.regexp_replace(yyyymmdd, r"(....)(..)(..)", "$1-$2-$3 0:0:0Z"))
+    # Eight digits and a zone read the same under every setting, so here Spark's own pattern will do.
+    midnight_in_utc = F.try_to_timestamp(F.concat(yyyymmdd, F.lit("Z")), F.lit("yyyyMMddX"))
+    from_yyyymmdd = F.unix_seconds(midnight_in_utc)
 
     is_serial = (number >= MIN_SERIAL_DATE) & (number < END_SERIAL_DATE)
     return (
