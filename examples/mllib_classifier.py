@@ -15,13 +15,15 @@ from idisc_spark.ml import IDiscClassifier
 
 
 def held_out_auc(idisc: IDisc, events_table: str, students: DataFrame) -> float:
-    patterns = IDiscClassifier(idisc=idisc, eventsTable=events_table)
+    """Train iDisc and a random forest on 70% of the students, and return the forest's AUC on the rest."""
+    idisc_stage = IDiscClassifier(idisc=idisc, eventsTable=events_table)
     # iDisc has already taken the usual names for its own predictions.
     forest = RandomForestClassifier(
         labelCol="dropout", rawPredictionCol="votes", probabilityCol="share", predictionCol="choice", seed=0
     )
-    training, unseen = students.randomSplit([0.7, 0.3], seed=0)
-    predictions = Pipeline(stages=[patterns, forest]).fit(training).transform(unseen)
+    training, held_out = students.randomSplit([0.7, 0.3], seed=0)
+    pipeline_model = Pipeline(stages=[idisc_stage, forest]).fit(training)
+    predictions = pipeline_model.transform(held_out)
     return BinaryClassificationEvaluator(labelCol="dropout", rawPredictionCol="votes").evaluate(predictions)
 
 

@@ -37,20 +37,26 @@ __all__ = [
     "publish",
 ]
 
-# Imported on first use: executors have only numpy, scipy and pyarrow, and `idisc --help` needs none.
-_HOMES = {
-    "factorize": ".core.patterns.levels",
-    "IDiscError": ".errors",
+# Each public name is imported from its module on first use. Executors import this package but have only
+# numpy, scipy and pyarrow, and `idisc --help` should not wait for any heavy library.
+_MODULE_BY_NAME = {
+    "Bins": ".config.modes",
+    "Category": ".config.modes",
+    "Cycle": ".config.modes",
     "IDisc": ".estimator",
+    "IDiscError": ".errors",
     "IDiscModel": ".model",
-    "publish": ".model",
     "Simulation": ".simulation",
+    "Time": ".config.modes",
+    "factorize": ".core.patterns.levels",
     "flag_top": ".spark.ranking",
-    **dict.fromkeys(["Bins", "Category", "Cycle", "Time"], ".config.modes"),
+    "publish": ".model",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Import a public name, such as `IDisc`, when it is first asked for."""
+    if name not in _MODULE_BY_NAME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    module = import_module(_MODULE_BY_NAME[name], __name__)
+    return getattr(module, name)

@@ -9,7 +9,12 @@ class IDiscError(ValueError):
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the valid name most like `name`."""
-    spellings = {candidate.lower(): candidate for candidate in valid}
-    matches = get_close_matches(name.lower(), spellings, n=1, cutoff=0)
-    return f"The nearest is `{spellings[matches[0]]}`." if matches else ""
+    """Return the sentence "The nearest is `x`.", where x is the valid name most like the misspelt `name`.
+
+    Letter case is ignored. If there are no valid names, the result is empty.
+    """
+    valid_by_lower_case = {candidate.lower(): candidate for candidate in valid}
+    matches = get_close_matches(name.lower(), valid_by_lower_case, n=1, cutoff=0)
+    if not matches:
+        return ""
+    return f"The nearest is `{valid_by_lower_case[matches[0]]}`."

@@ -9,7 +9,7 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasFeaturesCol, HasPredictionCol, HasProbabilityCol, HasRawPredictionCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from .config.clock import When
@@ -24,23 +24,27 @@ from .spark.columns.expressions import quoted
 from .spark.columns.values import require
 
 # Keeps the log-odds finite where a probability rounds to 0 or 1.
-_SMALLEST_SHARE = 1e-300
+_MIN_PROBABILITY = 1e-300
 
 
-def _as_text(idisc: IDisc | str) -> str:
-    """MLlib saves parameters as JSON. The sources are left out, as they can hold passwords."""
+def _settings_as_json(idisc: IDisc | str) -> str:
+    """Return an IDisc's settings and its roster filter as JSON. Text is taken to be that JSON already.
+
+    MLlib can save only parameters that JSON can hold. The sources are left out, as they can hold passwords.
+    """
     if isinstance(idisc, str):
         return idisc
-    tree = idisc.config.settings().model_dump(mode="json")
-    tree["students"]["where"] = idisc.config.students.where
-    return json.dumps(tree)
+    settings = idisc.config.settings().model_dump(mode="json")
+    settings["students"]["where"] = idisc.config.students.where
+    return json.dumps(settings)
 
 
-def _param(name: str, meaning: str, convert: Any) -> Param:
-    return Param(Params._dummy(), name, meaning, convert)
+def _param(name: str, description: str, type_converter: Any) -> Param:
+    """Declare an MLlib parameter on a class. MLlib replaces the dummy parent in each instance."""
+    return Param(Params._dummy(), name, description, type_converter)
 
 
-class _Scoring(
+class _ScoringParams(
     HasFeaturesCol,
     HasRawPredictionCol,
     HasProbabilityCol,
@@ -48,6 +52,8 @@ class _Scoring(
     DefaultParamsReadable,
     DefaultParamsWritable,
 ):
+    """The parameters that the classifier and its fitted model share."""
+
     eventsTable = _param("eventsTable", "the table or view that holds the events", TypeConverters.toString)
     asOf = _param("asOf", "the time at which students are scored; by default, now", str)
     handleInvalid = _param(
@@ -60,16 +66,22 @@ class _Scoring(
         super().__init__()
         self._setDefault(handleInvalid="skip")
 
-    def _events(self, roster: DataFrame) -> DataFrame:
+    def _read_events(self, roster: DataFrame) -> DataFrame:
+        """Read the table that `eventsTable` names, in the roster's Spark session."""
         if not self.isSet(self.eventsTable):
             raise IDiscError("Give `eventsTable`, the name of a table or a temporary view of the events.")
-        return read_source(roster.sparkSession, Source(table=self.getOrDefault(self.eventsTable)), "events")
+        source = Source(table=self.getOrDefault(self.eventsTable))
+        return read_source(roster.sparkSession, source, "events")
 
 
-class IDiscClassifier(Estimator, _Scoring):
-    """`ranks` overrides that of `idisc`, so that a grid can vary it. `others` are any other parameters."""
+class IDiscClassifier(Estimator, _ScoringParams):
+    """An MLlib estimator that fits iDisc to a roster, with the events of the table `eventsTable`.
 
-    idisc = _param("idisc", "the settings, given as an IDisc", _as_text)
+    `idisc` gives the settings. `ranks` overrides its ranks, so that a parameter grid can vary them.
+    `others` are any other MLlib parameters, such as `featuresCol` or `handleInvalid`.
+    """
+
+    idisc = _param("idisc", "the settings, given as an IDisc", _settings_as_json)
     ranks = _param("ranks", "how many patterns each class gets at each level", TypeConverters.toListInt)
 
     def __init__(
@@ -82,55 +94,73 @@ class IDiscClassifier(Estimator, _Scoring):
         **others: Any,
     ) -> None:
         super().__init__()
-        given = {"idisc": idisc, "eventsTable": eventsTable, "ranks": ranks, "asOf": asOf, **others}
-        self._set(**{name: value for name, value in given.items() if value is not None})
+        params = {"idisc": idisc, "eventsTable": eventsTable, "ranks": ranks, "asOf": asOf, **others}
+        self._set(**{name: value for name, value in params.items() if value is not None})
 
     def _fit(self, dataset: DataFrame) -> "IDiscClassificationModel":
+        """Fit iDisc to the roster `dataset`, and return an MLlib model with this estimator's parameters."""
         if not self.isSet(self.idisc):
             raise IDiscError("Give `idisc`, an IDisc with the key, the label and the modes.")
-        tree = json.loads(self.getOrDefault(self.idisc))
+        settings = json.loads(self.getOrDefault(self.idisc))
         if self.isSet(self.ranks):
-            tree["model"]["ranks"] = self.getOrDefault(self.ranks)
-        fitted = IDisc.of(validated(Config, tree)).fit(self._events(dataset), dataset)
+            settings["model"]["ranks"] = self.getOrDefault(self.ranks)
+        estimator = IDisc.of(validated(Config, settings))
+        fitted = estimator.fit(self._read_events(dataset), dataset)
         model = IDiscClassificationModel()._set(record=fitted.record.to_json().decode())
         return self._copyValues(model)  # type: ignore[return-value]
 
 
-class IDiscClassificationModel(Model, _Scoring):
-    """Adds `features`, which is the embedding, and `rawPrediction`, `probability` and `prediction`."""
+class IDiscClassificationModel(Model, _ScoringParams):
+    """A fitted iDisc model as an MLlib transformer.
+
+    To a roster it adds `features` (the student's embedding), `rawPrediction`, `probability` and `prediction`.
+    """
 
     record = _param("record", "the text of model.json", TypeConverters.toString)
 
     @property
     def model(self) -> IDiscModel:
         """The fitted model, with its patterns, plots and report."""
-        return IDiscModel(from_json(self.getOrDefault(self.record).encode(), self.uid))
+        model_json = self.getOrDefault(self.record).encode()
+        return IDiscModel(from_json(model_json, self.uid))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        if (invalid := self.getOrDefault(self.handleInvalid)) not in ("skip", "keep"):
-            raise IDiscError(f'`handleInvalid` is "{invalid}"; give "skip" or "keep".')
+        """Score the students of the roster `dataset`, and join the output columns to it by their key."""
+        handle_invalid = self.getOrDefault(self.handleInvalid)
+        if handle_invalid not in ("skip", "keep"):
+            raise IDiscError(f'`handleInvalid` is "{handle_invalid}"; give "skip" or "keep".')
+        # The join below brings every column of the roster, so the scores need to copy none of them.
         model = self.model.adjusted(keep=[])
         as_of = self.getOrDefault(self.asOf) if self.isSet(self.asOf) else None
-        positive = F.col("probability")
-        least = F.lit(_SMALLEST_SHARE)
-        odds = F.log(F.greatest(positive, least) / F.greatest(1 - positive, least))
-        outputs = {
-            self.getFeaturesCol(): array_to_vector(F.col("embedding")),
-            self.getRawPredictionCol(): array_to_vector(F.array(-odds, odds)),
-            self.getProbabilityCol(): array_to_vector(F.array(1 - positive, positive)),
-            self.getPredictionCol(): F.col("prediction").cast("double"),
-        }
-        if taken := set(outputs) & set(dataset.columns):
-            raise IDiscError(f"The roster already has a column `{min(taken)}`; rename it or this output.")
+        outputs = self._output_columns()
+        clashing_names = set(outputs) & set(dataset.columns)
+        if clashing_names:
+            raise IDiscError(
+                f"The roster already has a column `{min(clashing_names)}`; rename it or this output."
+            )
 
-        keys = {
-            f"_key{i}": require(dataset, name, "key", "the roster")
-            for i, name in enumerate(model.settings.key)
+        key_by_alias = {
+            f"_key{index}": require(dataset, name, "key", "the roster")
+            for index, name in enumerate(model.settings.key)
         }
-        scores = model.transform(self._events(dataset), dataset, as_of).where(positive.isNotNull())
+        scores = model.transform(self._read_events(dataset), dataset, as_of)
+        scores = scores.where(F.col("probability").isNotNull())
         scores = scores.select(
-            *(F.col(quoted(key.name)).alias(alias) for alias, key in keys.items()),
+            *(F.col(quoted(key.name)).alias(alias) for alias, key in key_by_alias.items()),
             *(column.alias(name) for name, column in outputs.items()),
         )
-        matches = [key.column == F.col(alias) for alias, key in keys.items()]
-        return dataset.join(scores, matches, "inner" if invalid == "skip" else "left").drop(*keys)
+        keys_match = [key.column == F.col(alias) for alias, key in key_by_alias.items()]
+        join_type = "inner" if handle_invalid == "skip" else "left"
+        return dataset.join(scores, keys_match, join_type).drop(*key_by_alias)
+
+    def _output_columns(self) -> dict[str, Column]:
+        """Return MLlib's four output columns by name, as expressions over the columns of iDisc's scores."""
+        probability = F.col("probability")
+        floor = F.lit(_MIN_PROBABILITY)
+        log_odds = F.log(F.greatest(probability, floor) / F.greatest(1 - probability, floor))
+        return {
+            self.getFeaturesCol(): array_to_vector(F.col("embedding")),
+            self.getRawPredictionCol(): array_to_vector(F.array(-log_odds, log_odds)),
+            self.getProbabilityCol(): array_to_vector(F.array(1 - probability, probability)),
+            self.getPredictionCol(): F.col("prediction").cast("double"),
+        }

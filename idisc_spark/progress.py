@@ -1,4 +1,4 @@
-"""The stages of a run, told to the `idisc_spark` logger."""
+"""Logs the stages of a run to the `idisc_spark` logger, and times them."""
 
 import logging
 import time
@@ -10,7 +10,11 @@ logger = logging.getLogger("idisc_spark")
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    """Log the start and the end. Both records carry `stage`, and the second `seconds`."""
+    """Log one message when the `with` block starts, and one with its duration when it ends without an error.
+
+    Both log records have the attributes `stage` and `seconds`, for handlers that show or record progress.
+    In the first record, `seconds` is None.
+    """
     logger.info("%s ...", name, extra={"stage": name, "seconds": None})
     start = time.perf_counter()
     yield
@@ -18,32 +22,45 @@ def stage(name: str) -> Iterator[None]:
     logger.info("%s: %.1f s", name, seconds, extra={"stage": name, "seconds": seconds})
 
 
-class _StageTimes(logging.Filter):
-    """Sees every stage, and lets through only what the logger showed before."""
+class _StageTimeFilter(logging.Filter):
+    """A log filter that adds up the seconds of each stage.
+
+    To receive the stages, the logger has to be lowered to INFO. So this filter also drops the records that
+    are below the logger's original level, and the user sees no more messages than before.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.shown_from = logger.getEffectiveLevel()
-        self.seconds: dict[str, float] = {}
+        self.original_level = logger.getEffectiveLevel()
+        self.seconds_by_stage: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if (seconds := getattr(record, "seconds", None)) is not None:
-            name = vars(record)["stage"]
-            self.seconds[name] = round(self.seconds.get(name, 0) + seconds, 3)
-        return record.levelno >= self.shown_from
+        """Count the record's seconds if it ends a stage, and return whether to show it."""
+        seconds = getattr(record, "seconds", None)
+        if seconds is not None:
+            stage_name = vars(record)["stage"]
+            total = self.seconds_by_stage.get(stage_name, 0) + seconds
+            self.seconds_by_stage[stage_name] = round(total, 3)
+        return record.levelno >= self.original_level
 
 
 @contextmanager
 def timing_stages() -> Iterator[dict[str, float]]:
-    """Seconds by stage, filled in as stages end. An inner use shares the outer one's."""
-    if outer := next((own for own in logger.filters if isinstance(own, _StageTimes)), None):
-        yield outer.seconds
-        return
-    times, level = _StageTimes(), logger.level
-    logger.addFilter(times)
-    logger.setLevel(min(logging.INFO, times.shown_from))
+    """Yield a dict of seconds by stage name, which fills as stages end inside the `with` block.
+
+    A nested use yields the same dict as the outer one.
+    """
+    for log_filter in logger.filters:
+        if isinstance(log_filter, _StageTimeFilter):
+            yield log_filter.seconds_by_stage
+            return
+
+    time_filter = _StageTimeFilter()
+    level_to_restore = logger.level
+    logger.addFilter(time_filter)
+    logger.setLevel(min(logging.INFO, time_filter.original_level))
     try:
-        yield times.seconds
+        yield time_filter.seconds_by_stage
     finally:
-        logger.removeFilter(times)
-        logger.setLevel(level)
+        logger.removeFilter(time_filter)
+        logger.setLevel(level_to_restore)

@@ -11,19 +11,27 @@ def log_to_mlflow(model: IDiscModel, evaluation: dict[str, Any] | None = None) -
     import mlflow
 
     mlflow.set_tag("model_id", model.model_id)
-    mlflow.log_params(_flat(model.settings.model_dump(exclude_none=True)))
+    mlflow.log_params(_flatten(model.settings.model_dump(exclude_none=True)))
     with tempfile.TemporaryDirectory() as folder:
         model.save(f"{folder}/model")
         model.report(f"{folder}/report", evaluation)
         mlflow.log_artifacts(folder)
     if evaluation is not None:
         mlflow.log_dict(evaluation, "evaluation.json")
-        figures = _flat({name: split.get("overall") for name, split in evaluation["splits"].items() if split})
-        mlflow.log_metrics({name: value for name, value in figures.items() if isinstance(value, int | float)})
+        overall_by_split = {
+            name: split.get("overall") for name, split in evaluation["splits"].items() if split
+        }
+        figures = _flatten(overall_by_split)
+        metrics = {name: value for name, value in figures.items() if isinstance(value, int | float)}
+        mlflow.log_metrics(metrics)
 
 
-def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flatten(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turn nested dicts into one dict with dotted keys: {"a": {"b": 1}} becomes {"a.b": 1}."""
     flat: dict[str, Any] = {}
-    for name, value in tree.items():
-        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    for name, value in nested.items():
+        if isinstance(value, dict):
+            flat |= _flatten(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
     return flat
