@@ -1,4 +1,7 @@
-"""Files on a local path, a Volume, an object store or HDFS, named as Spark names them."""
+"""Reads and writes small files from the driver: on a local disk, a Volume, an object store or HDFS.
+
+Paths are spelt as they are for Spark. A failure is raised as an `IDiscError` with no password in it.
+"""
 
 import os
 import posixpath
@@ -19,149 +22,193 @@ from .stores import ArrowStore, HadoopStore, Store
 
 PathLike = str | os.PathLike[str]
 
-_URI = re.compile(r"([a-z][a-z0-9]+):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
+_URI = re.compile(r"(?P<scheme>[a-z][a-z0-9]+):(?://(?P<host>[^/]*)|(?=/))(?P<path>.*)", re.DOTALL)
+# Arrow's name for each of Spark's URI schemes that it has a client for.
 _ARROW_SCHEMES = {
-    **dict.fromkeys(("s3", "s3a", "s3n"), "s3"),
-    **{scheme: scheme for scheme in ("gs", "gcs", "abfs", "abfss", "hdfs", "viewfs")},
+    "s3": "s3",
+    "s3a": "s3",
+    "s3n": "s3",
+    "gs": "gs",
+    "gcs": "gcs",
+    "abfs": "abfs",
+    "abfss": "abfss",
+    "hdfs": "hdfs",
+    "viewfs": "viewfs",
 }
-_FIRST_ARROW_WITH_AZURE = 16
+# An Azure path is refused with an older pyarrow, which has no client for it.
+FIRST_PYARROW_WITH_AZURE = 16
 # EMR's file system keeps an empty object with this suffix beside each folder.
 _FOLDER_MARKER = "_$folder$"
 
 
 def absolute(path: PathLike) -> str:
-    """One spelling for each place: a real path on this machine, or else a URI."""
+    """Normalize a path, so that two spellings of the same file or folder compare equal.
+
+    A local path, a `file:` URI and a `dbfs:` URI become absolute paths on this machine.
+    Any other URI only loses its trailing slashes.
+    """
     text = os.fspath(path)
     uri = _URI.fullmatch(text)
     if uri is None:
         return os.path.realpath(os.path.expanduser(text))
-    scheme, _, rest = uri.groups()
-    if scheme == "dbfs":
-        return posixpath.normpath(rest if rest.startswith("/Volumes/") else f"/dbfs{rest}")
-    return os.path.realpath(rest) if scheme == "file" else text.rstrip("/")
+    if uri["scheme"] == "file":
+        return os.path.realpath(uri["path"])
+    if uri["scheme"] == "dbfs":
+        # Databricks mounts Volumes at /Volumes, and the rest of DBFS at /dbfs.
+        mount = "" if uri["path"].startswith("/Volumes/") else "/dbfs"
+        return posixpath.normpath(mount + uri["path"])
+    return text.rstrip("/")
 
 
 def read_config(path: PathLike, overrides: Iterable[str] = ()) -> Config:
-    """`load_config`, for a path or a URI."""
-    return load_config(path, overrides, read_bytes(path) if _URI.fullmatch(os.fspath(path)) else None)
+    """Load a config from a local path or a URI, and apply `overrides`, each written as "key=value"."""
+    if _URI.fullmatch(os.fspath(path)):
+        return load_config(path, overrides, read_bytes(path))
+    return load_config(path, overrides, None)
 
 
 def read_bytes(path: PathLike) -> bytes:
-    with _opened(path, "read") as (store, place):
-        return store.read(place)
+    """Return the whole content of a file."""
+    with _open_store(path, "read") as (store, store_path):
+        return store.read(store_path)
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
-    """A reader finds the old content or the new, never a part."""
-    with _opened(path, "write") as (store, place):
-        _write(store, place, content)
+    """Create or replace a file atomically: a reader gets the old content or the new, never a part."""
+    with _open_store(path, "write") as (store, store_path):
+        _write_atomically(store, store_path, content)
 
 
 def move(source: PathLike, target: PathLike) -> None:
-    """Put one file in the place of another on the same file system, in one step."""
-    with _opened(target, "write") as (store, place):
-        store.make_folder(posixpath.dirname(place))
-        store.rename(_locate(source)[1], place)
+    """Rename the file `source` to `target` on the same file system, replacing any file there in one step."""
+    with _open_store(target, "write") as (store, target_path):
+        store.make_folder(posixpath.dirname(target_path))
+        _, source_path = _choose_store(source)
+        store.rename(source_path, target_path)
 
 
 def exists(path: PathLike) -> bool:
-    with _opened(path, "read") as (store, place):
-        return bool(store.kind(place) != fs.FileType.NotFound)
+    """Return whether there is a file or a folder at `path`."""
+    with _open_store(path, "read") as (store, store_path):
+        return bool(store.file_type(store_path) != fs.FileType.NotFound)
 
 
 def is_file(path: PathLike) -> bool:
-    with _opened(path, "read") as (store, place):
-        return bool(store.kind(place) == fs.FileType.File)
+    """Return whether there is a file, and not a folder, at `path`."""
+    with _open_store(path, "read") as (store, store_path):
+        return bool(store.file_type(store_path) == fs.FileType.File)
 
 
 def entries_in(folder: PathLike) -> list[fs.FileInfo]:
-    """By name. A folder that does not exist has none."""
-    with _opened(folder, "list") as (store, place):
-        entries = [entry for entry in store.entries(place) if not entry.path.endswith(_FOLDER_MARKER)]
+    """List the files and subfolders directly in a folder, sorted by name. A missing folder has none."""
+    with _open_store(folder, "list") as (store, store_path):
+        entries = [entry for entry in store.entries(store_path) if not entry.path.endswith(_FOLDER_MARKER)]
         return sorted(entries, key=lambda entry: entry.path)
 
 
 def names_in(folder: PathLike) -> list[str]:
+    """List the sorted names of the files and subfolders directly in a folder. A missing folder has none."""
     return [entry.base_name for entry in entries_in(folder)]
 
 
 def remove(file: PathLike) -> None:
     """Remove a file, if it is there."""
-    with _opened(file, "remove") as (store, place), suppress(FileNotFoundError):
-        store.remove_file(place)
+    with _open_store(file, "remove") as (store, store_path), suppress(FileNotFoundError):
+        store.remove_file(store_path)
 
 
 def discard(folder: PathLike) -> None:
-    """Remove scratch space. Failing to is no reason to fail a run."""
-    with suppress(IDiscError), _opened(folder, "remove") as (store, place):
-        store.remove_folder(place)
-        store.remove_file(place + _FOLDER_MARKER)
+    """Remove a scratch folder and its content. Errors are ignored, as a leftover should not fail a run."""
+    with suppress(IDiscError), _open_store(folder, "remove") as (store, store_path):
+        store.remove_folder(store_path)
+        store.remove_file(store_path + _FOLDER_MARKER)
 
 
 def require_writable(folder: PathLike) -> None:
-    """Save a file and remove it, so that a long job learns first that it could not save."""
-    with _opened(folder, "write in") as (store, place):
-        trial, missing = f".{uuid.uuid4().hex}.trial", False
-        while store.has_folders and store.kind(place) == fs.FileType.NotFound:
-            if place == (parent := posixpath.dirname(place)):
-                break
-            place, missing = parent, True
-        # A folder that the save would make is tried under another name, so that nothing is left behind.
-        file = posixpath.join(place, trial, trial) if missing else posixpath.join(place, trial)
+    """Raise an error unless a file could be saved in `folder`, which need not exist yet.
+
+    It saves an empty file and removes it, so that a long job fails at its start and not at its end.
+    """
+    with _open_store(folder, "write in") as (store, store_path):
+        trial_name = f".{uuid.uuid4().hex}.trial"
+        existing_folder = _nearest_existing_folder(store, store_path)
+        needs_new_folder = existing_folder != store_path
+        # Making a folder is tried too, but under a temporary name, so that it is safe to remove afterwards.
+        trial_folder = posixpath.join(existing_folder, trial_name) if needs_new_folder else existing_folder
+        trial_file = posixpath.join(trial_folder, trial_name)
         try:
-            _write(store, file, b"")
-            store.remove_file(file)
+            _write_atomically(store, trial_file, b"")
+            store.remove_file(trial_file)
         finally:
-            if missing:
+            if needs_new_folder:
                 with suppress(OSError):
-                    store.remove_folder(posixpath.dirname(file))
+                    store.remove_folder(trial_folder)
 
 
-def _write(store: Store, place: str, content: bytes) -> None:
-    folder = posixpath.dirname(place)
-    # Spark and pyarrow both pass over a name that starts with a dot.
-    partial = posixpath.join(folder, f".{uuid.uuid4().hex}.partial")
+def _nearest_existing_folder(store: Store, folder: str) -> str:
+    """Return `folder` if it exists or the store needs no folders, or else its nearest existing ancestor."""
+    while store.has_folders and store.file_type(folder) == fs.FileType.NotFound:
+        parent = posixpath.dirname(folder)
+        if parent == folder:
+            break
+        folder = parent
+    return folder
+
+
+def _write_atomically(store: Store, path: str, content: bytes) -> None:
+    """Write `content` to a temporary file beside `path`, and then rename it. Make the folder if need be."""
+    folder = posixpath.dirname(path)
+    # Spark and pyarrow both ignore a file whose name starts with a dot.
+    temporary_path = posixpath.join(folder, f".{uuid.uuid4().hex}.partial")
     store.make_folder(folder)
     try:
-        store.write(partial, content)
-        store.rename(partial, place)
+        store.write(temporary_path, content)
+        store.rename(temporary_path, path)
     except BaseException:
         with suppress(OSError):
-            store.remove_file(partial)
+            store.remove_file(temporary_path)
         raise
 
 
 @contextmanager
-def _opened(path: PathLike, verb: str) -> Iterator[tuple[Store, str]]:
+def _open_store(path: PathLike, verb: str) -> Iterator[tuple[Store, str]]:
+    """Yield the store that holds `path`, and the path within that store.
+
+    A file system's error inside the `with` block becomes an `IDiscError`: "Cannot <verb> <path>: <cause>".
+    """
     try:
-        yield _locate(path)
+        yield _choose_store(path)
     except (OSError, pyarrow.ArrowException) as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise IDiscError(redact(f"Cannot {verb} {path}: {cause}. Check the path and its rights.")) from None
 
 
-def _locate(path: PathLike) -> tuple[Store, str]:
-    place = absolute(path)
-    if (uri := _URI.fullmatch(place)) is None:
-        return ArrowStore(fs.LocalFileSystem()), place
-    scheme, host, rest = uri.groups(default="")
-    _refuse_unreachable(place, scheme, host)
+def _choose_store(path: PathLike) -> tuple[Store, str]:
+    """Return a client for the file system that holds `path`, and the path as that client spells it."""
+    absolute_path = absolute(path)
+    uri = _URI.fullmatch(absolute_path)
+    if uri is None:
+        return ArrowStore(fs.LocalFileSystem()), absolute_path
+    scheme, host, uri_path = uri.groups(default="")
+    _require_client(absolute_path, scheme, host)
     if scheme in ("hdfs", "viewfs") and HadoopStore.is_available():
-        return HadoopStore(f"{scheme}://{host}/"), rest or "/"
-    # Hadoop takes a URI's path as it stands, and Arrow decodes it.
-    system, inside = fs.FileSystem.from_uri(f"{_ARROW_SCHEMES[scheme]}://{host}{quote(rest)}")
-    return ArrowStore(system), inside
+        return HadoopStore(f"{scheme}://{host}/"), uri_path or "/"
+    # Spark takes a URI's path literally, whereas Arrow decodes %-escapes. So the path is encoded for Arrow.
+    file_system, store_path = fs.FileSystem.from_uri(f"{_ARROW_SCHEMES[scheme]}://{host}{quote(uri_path)}")
+    return ArrowStore(file_system), store_path
 
 
-def _refuse_unreachable(place: str, scheme: str, host: str) -> None:
-    mounted = "Give the path at which it is mounted, such as /Volumes/... or dbfs:/mnt/... on Databricks"
+def _require_client(uri: str, scheme: str, host: str) -> None:
+    """Refuse a URI that the driver has no client for, and advise the user to give its mounted path."""
+    remedy = "Give the path at which it is mounted, such as /Volumes/... or dbfs:/mnt/... on Databricks"
+    pyarrow_major_version = int(pyarrow.__version__.split(".")[0])
     if host.lower().endswith(".fabric.microsoft.com"):
         cause = "it has no client for OneLake"
-        mounted = "Give the path at which the lakehouse is mounted, file:/lakehouse/default/Files/..."
+        remedy = "Give the path at which the lakehouse is mounted, file:/lakehouse/default/Files/..."
     elif scheme not in _ARROW_SCHEMES:
         cause = f"it has no client for {scheme}://"
-    elif scheme.startswith("abfs") and int(pyarrow.__version__.split(".")[0]) < _FIRST_ARROW_WITH_AZURE:
-        cause = f"{scheme}:// needs pyarrow {_FIRST_ARROW_WITH_AZURE}, and this is {pyarrow.__version__}"
+    elif scheme.startswith("abfs") and pyarrow_major_version < FIRST_PYARROW_WITH_AZURE:
+        cause = f"{scheme}:// needs pyarrow {FIRST_PYARROW_WITH_AZURE}, and this is {pyarrow.__version__}"
     else:
         return
-    raise IDiscError(redact(f"The driver cannot use {place}: {cause}. {mounted}"))
+    raise IDiscError(redact(f"The driver cannot use {uri}: {cause}. {remedy}"))
