@@ -1,4 +1,7 @@
-"""JSON: one event a line, or documents that hold events in lists and envelopes."""
+"""Reads JSON: one event a line, or documents that hold events in lists and envelopes.
+
+An envelope is an object that wraps the events, such as xAPI's `{"statements": [...]}`.
+"""
 
 import re
 from collections import defaultdict
@@ -11,113 +14,194 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.columns.expressions import FIRST_ROWS, MALFORMED
+from idisc_spark.spark.columns.expressions import MALFORMED
 
-from .files import FILE, Files, file_name, text_schema
+from .columns import text_schema
+from .files import FILE, SourceFiles, path_from_uri
 
-_OPTIONS = {"mode": "PERMISSIVE", "columnNameOfCorruptRecord": MALFORMED}
+# A logger's prefix is sought in this many lines, as a log may start with a few that hold no event.
+LINES_SEARCHED_FOR_A_PREFIX = 20
+# The fields of wrapped events are inferred from this many of them, which the driver must hold at once.
+EVENTS_SAMPLED_FOR_SCHEMA = 10_000
+
+# The start of a line that is as long as `{"statements":` is enough to tell one layout from another.
+_LAYOUT_KEY_LENGTH = 14
+_PARSER_OPTIONS = {"mode": "PERMISSIVE", "columnNameOfCorruptRecord": MALFORMED}
 # What a logger writes before the event: a time, a level and so on.
-_PREFIX = r'^[^{"\w]*+\w[^{"]*+(?=\{)'
-_EACH = "[]"
+_LOGGER_PREFIX = r'^[^{"\w]*+\w[^{"]*+(?=\{)'
+_EACH_ITEM = "[]"
 
 
-class Wrapping(NamedTuple):
-    spans_lines: bool
-    has_prefix: bool
-    route: tuple[str, ...]
-    """From a document to its events: fields to enter, and `_EACH` for a list."""
+class JsonLayout(NamedTuple):
+    """How a JSON file holds its events."""
+
+    is_multiline: bool
+    """Whether the file is one document over many lines, and not one document a line."""
+    has_logger_prefix: bool
+    steps_to_events: tuple[str, ...]
+    """The way from a document down to its events. A step is a field's name, or `_EACH_ITEM` for a list."""
+
+    @property
+    def needs_unwrapping(self) -> bool:
+        """Whether the events are behind a prefix, an envelope or nested lists. Spark reads none of these."""
+        return self.has_logger_prefix or self.steps_to_events not in ((), (_EACH_ITEM,))
 
 
-def read_json(files: Files) -> DataFrame:
-    """`names` lists the fields to read, each as text."""
-    groups: dict[Wrapping, list[str]] = defaultdict(list)
-    for names, head in files.openings(_opening):
-        groups[wrapping_of(head, files.table.names)] += names
-    for wrapping, names in groups.items():
-        if wrapping.spans_lines:
-            _require_one_document_a_file(files, names)
+def read_json(files: SourceFiles) -> DataFrame:
+    """Read JSON files into one row an event. Text that does not parse goes in the column `MALFORMED`.
 
-    schema = text_schema([*files.table.names, MALFORMED]) if files.table.names else None
-    spans = {wrapping.spans_lines for wrapping in groups}
-    if len(spans) == 1 and all(own.route in ((), (_EACH,)) and not own.has_prefix for own in groups):
-        reader = files.reader(multiLine=spans.pop()).options(**_OPTIONS)
-        return files.only(reader.json(files.table.path, schema, encoding=files.table.encoding), files.names)
+    If the source has `names`, those fields are read, each as text. Otherwise the schema is inferred.
+    """
+    field_names = files.table.names
+    paths_by_layout: dict[JsonLayout, list[str]] = defaultdict(list)
+    for group in files.group_by_first_line(_layout_key):
+        paths_by_layout[sniff_json(group.head, field_names)] += group.paths
+    for layout, paths in paths_by_layout.items():
+        if layout.is_multiline:
+            _require_one_document_a_file(files, paths)
+    schema = text_schema([*field_names, MALFORMED]) if field_names else None
 
-    events, *others = (_events(files, names, wrapping) for wrapping, names in groups.items())
-    for other in others:
-        events = events.unionByName(other)
-    options = {name: str(value) for name, value in files.table.options.items()} | _OPTIONS
-    # A generator, so that Spark parses an event once and not once for each field.
-    fields = F.inline(F.array(F.from_json("value", schema or _sampled_schema(events), options)))
-    return events.select(fields, *(events[name] for name in events.columns if name != "value"))
+    # Spark's JSON reader will do if nothing is wrapped, and one `multiLine` setting suits all the files.
+    multiline_settings = {layout.is_multiline for layout in paths_by_layout}
+    if len(multiline_settings) == 1 and not any(layout.needs_unwrapping for layout in paths_by_layout):
+        reader = files.reader(multiLine=multiline_settings.pop()).options(**_PARSER_OPTIONS)
+        events = reader.json(files.table.path, schema, encoding=files.table.encoding)
+        return files.rows_from(events, files.paths)
 
-
-def _opening(line: Column) -> Column:
-    """As much of a line as shows its wrapping. A logger's prefix starts with a time, which differs."""
-    return F.when(line.startswith("{") | line.startswith("["), F.substring(line, 1, 14))
-
-
-def wrapping_of(head: list[str], names: Sequence[str]) -> Wrapping:
-    """How a file that starts with these lines holds its events."""
-    first = head[0].strip()
-    has_prefix = any(re.match(_PREFIX, line) for line in head[:20]) and not re.match(
-        r'\[?\s*([{["]|$)', first
-    )
-    spans_lines = not has_prefix and (first.endswith(("{", "[")) or (first[0] == "[" and first[-1] != "]"))
-    document = None
-    with suppress(ValueError):
-        text = "\n".join(head) if spans_lines else re.sub(_PREFIX, "", first)
-        document = from_json(text, allow_partial=True)
-    return Wrapping(spans_lines, has_prefix, _route(document, names))
+    frames = [_read_event_texts(files, paths, layout) for layout, paths in paths_by_layout.items()]
+    event_texts = frames[0]
+    for frame in frames[1:]:
+        event_texts = event_texts.unionByName(frame)
+    options = {name: str(value) for name, value in files.table.options.items()} | _PARSER_OPTIONS
+    parsed_event = F.from_json("value", schema or _infer_schema(event_texts), options)
+    # `inline` makes Spark parse an event once, and not once for each field.
+    fields = F.inline(F.array(parsed_event))
+    other_columns = [event_texts[name] for name in event_texts.columns if name != "value"]
+    return event_texts.select(fields, *other_columns)
 
 
-def _route(node: Any, names: Sequence[str]) -> tuple[str, ...]:
+def _layout_key(first_line: Column) -> Column:
+    """Return the start of a file's first line, by which files of the same JSON layout are grouped.
+
+    It is null for a line that does not start as JSON, as a logger's prefix has a time that differs by file.
+    """
+    starts_as_json = first_line.startswith("{") | first_line.startswith("[")
+    return F.when(starts_as_json, F.substring(first_line, 1, _LAYOUT_KEY_LENGTH))
+
+
+def sniff_json(head: list[str], field_names: Sequence[str]) -> JsonLayout:
+    """Work out how a JSON file holds its events, from its first lines, `head`.
+
+    `field_names` are the events' fields if the config lists them. They help to recognize an envelope.
+    """
+    first_line = head[0].strip()
+    starts_as_json = re.match(r'\[?\s*([{["]|$)', first_line)
+    some_line_has_prefix = any(re.match(_LOGGER_PREFIX, line) for line in head[:LINES_SEARCHED_FOR_A_PREFIX])
+    has_logger_prefix = some_line_has_prefix and not starts_as_json
+    is_multiline = not has_logger_prefix and _leaves_document_open(first_line)
+
+    document_text = "\n".join(head) if is_multiline else re.sub(_LOGGER_PREFIX, "", first_line)
+    try:
+        # The head may end in the middle of the document.
+        document = from_json(document_text, allow_partial=True)
+    except ValueError:
+        document = None
+    return JsonLayout(is_multiline, has_logger_prefix, _steps_to_events(document, field_names))
+
+
+def _leaves_document_open(line: str) -> bool:
+    """Return whether a line of JSON ends with an opening bracket, or starts a list and does not end it."""
+    return line.endswith(("{", "[")) or (line[0] == "[" and line[-1] != "]")
+
+
+def _steps_to_events(node: Any, field_names: Sequence[str]) -> tuple[str, ...]:
+    """Return the steps from a parsed JSON value down to its events, or none if it is an event itself.
+
+    For `{"statements": [event, ...]}` they are `("statements", _EACH_ITEM)`.
+    """
     if isinstance(node, list):
-        return (_EACH, *_route(node[0] if node else None, names))
-    for key, value in node.items() if isinstance(node, dict) else ():
-        inner = value[0] if isinstance(value, list) and value else value
-        # A record store's own envelopes, or any that has more of `names` inside it than beside it.
-        is_known = key in ("statement", "statements") and "actor" not in node
-        is_known &= inner == [] or (isinstance(inner, dict) and bool(inner.keys() & {"actor", "statement"}))
-        if is_known or (isinstance(inner, dict) and len(inner.keys() & names) > len(node.keys() & names)):
-            return (key, *_route(value, names))
+        first_item = node[0] if node else None
+        return (_EACH_ITEM, *_steps_to_events(first_item, field_names))
+    if isinstance(node, dict):
+        for key, value in node.items():
+            if _is_envelope(node, key, field_names):
+                return (key, *_steps_to_events(value, field_names))
     return ()
 
 
-def _events(files: Files, names: list[str], wrapping: Wrapping) -> DataFrame:
-    """Each event's text. What is not wrapped as expected stays as it is, to be read or counted."""
-    frame = files.only(files.reader().text(files.table.path, wholetext=wrapping.spans_lines), names)
+def _is_envelope(node: dict[str, Any], key: str, field_names: Sequence[str]) -> bool:
+    """Return whether the JSON object `node` is not an event, but only wraps the events under its `key`.
+
+    That is so for xAPI's envelopes, and wherever more of `field_names` are under `key` than beside it.
+    """
+    value = node[key]
+    content = value[0] if isinstance(value, list) and value else value
+    content_keys = set(content) if isinstance(content, dict) else set()
+
+    # An xAPI event is called a statement, and always has an `actor`.
+    has_xapi_key = key in ("statement", "statements") and "actor" not in node
+    has_xapi_content = content == [] or "actor" in content_keys or "statement" in content_keys
+    if has_xapi_key and has_xapi_content:
+        return True
+    return len(content_keys & set(field_names)) > len(node.keys() & set(field_names))
+
+
+def _read_event_texts(files: SourceFiles, paths: list[str], layout: JsonLayout) -> DataFrame:
+    """Read files that share a layout as one row an event, with the event's JSON text in `value`.
+
+    Text that is not wrapped as the layout says stays as it is, to be parsed or counted as malformed later.
+    """
+    all_documents = files.reader().text(files.table.path, wholetext=layout.is_multiline)
+    frame = files.rows_from(all_documents, paths)
     text = F.btrim(F.col("value"), F.lit("\ufeff \t\r\n"))
-    frame = frame.withColumn("value", F.regexp_replace(text, _PREFIX, "") if wrapping.has_prefix else text)
-    frame = frame.where("value != ''")
-    for step in wrapping.route:
-        frame = frame.withColumn("value", _entered(F.col("value"), step))
+    if layout.has_logger_prefix:
+        text = F.regexp_replace(text, _LOGGER_PREFIX, "")
+    frame = frame.withColumn("value", text).where("value != ''")
+    for step in layout.steps_to_events:
+        frame = frame.withColumn("value", _unwrap(F.col("value"), step))
     return frame
 
 
-def _entered(text: Column, step: str) -> Column:
-    if step == _EACH:
-        items = F.when(text.startswith("["), F.from_json(text, "array<string>"))
-        return F.explode(F.coalesce(items, F.array(text)))
-    return F.coalesce(F.from_json(text, text_schema([step]))[step], text)
+def _unwrap(json_text: Column, step: str) -> Column:
+    """Go one level into JSON text: to the field named `step`, or for `_EACH_ITEM` to one row a list item.
+
+    Text that has no such field, or is not a list, is left as it is.
+    """
+    if step == _EACH_ITEM:
+        items = F.when(json_text.startswith("["), F.from_json(json_text, "array<string>"))
+        return F.explode(F.coalesce(items, F.array(json_text)))
+    field_text = F.from_json(json_text, text_schema([step]))[step]
+    return F.coalesce(field_text, json_text)
 
 
-def _sampled_schema(events: DataFrame) -> str:
-    sample = []
-    for row in events.select("value").head(10 * FIRST_ROWS):
+def _infer_schema(event_texts: DataFrame) -> str:
+    """Infer a schema, in SQL, from the first JSON objects in the column `value`. It includes `MALFORMED`."""
+    objects = []
+    for row in event_texts.select("value").head(EVENTS_SAMPLED_FOR_SCHEMA):
         with suppress(ValueError):
-            sample += [row.value] if isinstance(from_json(row.value), dict) else []
-    example = F.schema_of_json(F.lit(f'[{",".join(sample)}{"," * bool(sample)}{{"{MALFORMED}": ""}}]'))
-    return events.sparkSession.range(1).select(example).head(1)[0][0].removeprefix("ARRAY<").removesuffix(">")
+            if isinstance(from_json(row.value), dict):
+                objects.append(row.value)
+    objects.append(f'{{"{MALFORMED}": ""}}')
+    # Given the objects as one list, Spark merges their fields, and answers "ARRAY<STRUCT<...>>".
+    list_schema = F.schema_of_json(F.lit("[" + ",".join(objects) + "]"))
+    list_schema_sql = event_texts.sparkSession.range(1).select(list_schema).head(1)[0][0]
+    return list_schema_sql.removeprefix("ARRAY<").removesuffix(">")
 
 
-def _require_one_document_a_file(files: Files, names: list[str]) -> None:
-    """Spark would drop every document after the first in silence, and count a cut file as one bad row."""
+def _require_one_document_a_file(files: SourceFiles, paths: list[str]) -> None:
+    """Refuse a multi-line JSON file that is cut short, or that holds several documents one after another.
+
+    Spark would silently drop every document after the first, and would count a cut file as one bad row.
+    """
     text = F.col("value")
-    is_whole = text.rlike(r"(?s)\A\ufeff?\s*+(?:\[.*\]|\{.*\})?\s*\z") & ~text.rlike(r"[}\]]\s*\n\s*[{\[]")
-    documents = files.only(files.reader().text(files.table.path, wholetext=True), names, named=True)
-    if faulty := documents.where(~is_whole).select(FILE).first():
+    brackets_match = text.rlike(r"(?s)\A\ufeff?\s*+(?:\[.*\]|\{.*\})?\s*\z")
+    has_second_document = text.rlike(r"[}\]]\s*\n\s*[{\[]")
+    is_one_document = brackets_match & ~has_second_document
+    all_documents = files.reader().text(files.table.path, wholetext=True)
+    documents = files.rows_from(all_documents, paths, with_file_column=True)
+    faulty_document = documents.where(~is_one_document).select(FILE).first()
+    if faulty_document:
         raise IDiscError(
-            f"{file_name(faulty[0])} is cut short, or holds several JSON documents that are not one array. "
-            "Save every file with one event a line, as `jq -c` does."
+            f"{path_from_uri(faulty_document[FILE])} is cut short, or holds several JSON documents that are "
+            "not one array. Save every file with one event a line, as `jq -c` does."
         )

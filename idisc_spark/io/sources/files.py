@@ -1,160 +1,189 @@
-"""The files of a source: which they are, how each begins, and what they must agree on."""
+"""Lists the files of a source, and reads their raw lines."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StringType, StructField, StructType
 
 from idisc_spark.config.sources import Table
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.columns.expressions import FIRST_ROWS, LACKING, plain, quoted
+from idisc_spark.spark.columns.expressions import FIRST_ROWS
 
 from .records import BOM
 
 FILE = "_file"
-"""The column that names each row's file, where it is `named` or has an `overlap`."""
+"""The column with the URI of each row's file."""
+BLOCK_START = "_block_start"
+"""The column with the byte offset at which a line's block starts. Spark reads each block in one task."""
+LINE_ORDER = "_line_order"
+"""The column that rises from line to line within a block."""
 
-_PATH = "_metadata.file_path"
-# Spark cannot split these into lines until it has decoded them.
-_WIDE_ENCODINGS = {"utf-16": "UTF-16", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF-16BE"}
-# A job for each file is cheaper than a pass over them all, up to about this many.
+# Up to about this many files, a Spark job for each is cheaper than one pass over them all.
 FEW_FILES = 12
+# A line is cut to this length before it is fetched to the driver, as one line of JSON can be a whole file.
+MAX_HEAD_LINE_BYTES = 200_000
+
+_SPARK_FILE_URI = "_metadata.file_path"
+# Java's names for the encodings that Spark must decode before it can split a file into lines.
+_UTF16_CHARSETS = {"utf-16": "UTF-16", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF-16BE"}
+# Spark's own `part-` files and a fresh log can be empty without anything being wrong.
+_MAY_BE_EMPTY = re.compile(r"/part-\d+-[^/]*$|\.log$")
+
+
+class FileGroup(NamedTuple):
+    """Files that start alike."""
+
+    paths: list[str]
+    head: list[str]
+    """The first lines of the first of these files."""
 
 
 @dataclass(frozen=True)
-class Files:
+class SourceFiles:
+    """The files that a source's `path` matches, with the means to read them."""
+
     spark: SparkSession
     table: Table
+    """The source's settings, from the config."""
     role: str
-    names: list[str]
-    nested: bool
-    """Whether some are in subfolders that Spark would not enter unasked."""
+    """The source's section in the config, such as "events". Messages name it."""
+    paths: list[str]
+    """The path of every file, sorted."""
+    needs_recursive_lookup: bool
+    """Whether some files are in subfolders that Spark enters only with `recursiveFileLookup`."""
 
     @classmethod
-    def of(cls, spark: SparkSession, table: Table, role: str) -> "Files":
-        def listed(**options: bool) -> DataFrame:
-            return spark.read.options(**options | table.options).text(table.path)
+    def find(cls, spark: SparkSession, table: Table, role: str) -> "SourceFiles":
+        """List the files that `table.path` matches, subfolders included.
 
-        found, flat = listed(recursiveFileLookup=True).inputFiles(), listed()
+        Refuse a path with no files. Where there are partition folders, such as `term=autumn`, refuse a file
+        that is outside them: Spark would list that file but not read it.
+        """
+        recursive_options = {"recursiveFileLookup": True} | table.options
+        all_uris = spark.read.options(**recursive_options).text(table.path).inputFiles()
+        # Only without the recursive lookup does Spark turn partition folders into columns, after `value`.
+        default_read = spark.read.options(**table.options).text(table.path)
         # Amazon EMR leaves an empty marker beside each folder.
-        names = sorted({file_name(file) for file in found if not file.endswith("$folder$")})
-        if not names:
+        paths = sorted({path_from_uri(uri) for uri in all_uris if not uri.endswith("$folder$")})
+        if not paths:
             raise IDiscError(f"`{role}.path` holds no files: {', '.join(table.path)}.")
-        # Spark lists a file that is beside such folders, but does not read it.
-        if strays := [name for name in names for key in flat.columns[1:] if f"/{key}=" not in name]:
-            raise IDiscError(
-                f"`{role}.path` has folders named for `{flat.columns[1]}`, but {strays[0]} is in none. "
-                "Move it into one, or narrow the path."
-            )
-        return cls(spark, table, role, names, len(flat.columns) == 1 and len(found) > len(flat.inputFiles()))
+
+        partition_columns = default_read.columns[1:]
+        for path in paths:
+            if any(f"/{column}=" not in path for column in partition_columns):
+                raise IDiscError(
+                    f"`{role}.path` has folders named for `{partition_columns[0]}`, but {path} is in none. "
+                    "Move it into one, or narrow the path."
+                )
+        needs_recursive_lookup = not partition_columns and len(all_uris) > len(default_read.inputFiles())
+        return cls(spark, table, role, paths, needs_recursive_lookup)
 
     def reader(self, **defaults: str | bool) -> DataFrameReader:
-        return self.spark.read.options(**{"recursiveFileLookup": self.nested} | defaults | self.table.options)
+        """Return a Spark reader that reaches all the files. The user's `options` override `defaults`."""
+        options = {"recursiveFileLookup": self.needs_recursive_lookup} | defaults | self.table.options
+        return self.spark.read.options(**options)
 
-    def only(self, frame: DataFrame, names: Sequence[str], named: bool = False) -> DataFrame:
-        """The rows that `frame`, fresh from a reader, has from these files. Spark opens no other."""
-        name = F.regexp_replace(
-            F.url_decode(F.replace(F.col(_PATH), F.lit("+"), F.lit("%2B"))), "^file:/+", "/"
-        )
-        frame = frame if len(names) == len(self.names) else frame.where(name.isin(list(names)))
-        # It costs time on every row, even where nothing reads it.
-        return frame.withColumn(FILE, F.col(_PATH)) if named or self.table.overlap else frame
+    def rows_from(self, frame: DataFrame, paths: Sequence[str], with_file_column: bool = False) -> DataFrame:
+        """Keep the rows of `frame` that come from the files at `paths`. Spark then opens no other file.
+
+        `frame` must come straight from a reader. The column `FILE` is added if it is asked for, or if the
+        source's `overlap` needs it. Otherwise it is left out, as it costs time on every row even if unused.
+        """
+        file_uri = F.col(_SPARK_FILE_URI)
+        if len(paths) != len(self.paths):
+            # This is `path_from_uri` in SQL. A plus sign is escaped, or `url_decode` would make it a space.
+            decoded_uri = F.url_decode(F.replace(file_uri, F.lit("+"), F.lit("%2B")))
+            file_path = F.regexp_replace(decoded_uri, "^file:/+", "/")
+            frame = frame.where(file_path.isin(list(paths)))
+        if with_file_column or self.table.overlap:
+            frame = frame.withColumn(FILE, file_uri)
+        return frame
 
     def refuse_empty(self) -> None:
-        """A failed download leaves a file of no bytes. Spark's parts and a fresh log may rightly be so."""
-        sizes = self.reader().format("binaryFile").load(self.table.path).select(_PATH, "length")
-        filled = {file_name(path) for path, length in sizes.collect() if length}
-        for name in self.names:
-            if name not in filled and not re.search(r"/part-\d+-[^/]*$|\.log$", name):
-                raise IDiscError(f"{name} is empty. Export it again, or remove it.")
+        """Refuse the source if one of its files has no bytes, which is what a failed download leaves."""
+        sizes = self.reader().format("binaryFile").load(self.table.path).select(_SPARK_FILE_URI, "length")
+        paths_with_bytes = {path_from_uri(uri) for uri, length in sizes.collect() if length}
+        for path in self.paths:
+            if path not in paths_with_bytes and not _MAY_BE_EMPTY.search(path):
+                raise IDiscError(f"{path} is empty. Export it again, or remove it.")
 
     @property
-    def encoding(self) -> str:
-        """That of the bytes in `lines`."""
-        own = self.table.encoding or "utf-8"
-        return "utf-8" if own in ("utf-8-sig", *_WIDE_ENCODINGS) else own
+    def line_encoding(self) -> str:
+        """The encoding of the bytes that `read_lines` gives: the files' own, but UTF-16 arrives as UTF-8."""
+        encoding = self.table.encoding or "utf-8"
+        if encoding == "utf-8-sig" or encoding in _UTF16_CHARSETS:
+            return "utf-8"
+        return encoding
 
-    def lines(self, names: Sequence[str]) -> DataFrame:
-        """Each line as `value`, with its `FILE`. `_block` and `_place` give their order in it."""
-        if charset := _WIDE_ENCODINGS.get(self.table.encoding or ""):
-            # The text reader knows only UTF-8, so this is CSV with nothing to split on.
+    def read_lines(self, paths: Sequence[str]) -> DataFrame:
+        """Read the files at `paths` as one row a line, with the line in `value` and its file in `FILE`.
+
+        Sorting a file's rows by `BLOCK_START` and then `LINE_ORDER` puts them in the order of the file.
+        """
+        utf16_charset = _UTF16_CHARSETS.get(self.table.encoding or "")
+        if utf16_charset:
+            # Spark's text reader knows only UTF-8. So read CSV, with a delimiter that text does not contain.
             reader = self.reader().options(
-                encoding=charset, sep="\x1f", quote="", multiLine=True, header=False
+                encoding=utf16_charset, sep="\x1f", quote="", multiLine=True, header=False
             )
             lines = reader.schema("value string").csv(self.table.path)
         else:
             lines = self.reader().text(self.table.path)
-        order = {"_block": F.col("_metadata.file_block_start"), "_place": F.monotonically_increasing_id()}
-        return self.only(lines, names, named=True).withColumns(order)
+        order_columns = {
+            BLOCK_START: F.col("_metadata.file_block_start"),
+            LINE_ORDER: F.monotonically_increasing_id(),
+        }
+        return self.rows_from(lines, paths, with_file_column=True).withColumns(order_columns)
 
-    def openings(self, likeness: Callable[[Column], Column]) -> Iterator[tuple[list[str], list[str]]]:
-        """Groups of files whose first lines have the same `likeness`, with how one of them begins."""
-        groups = [[name] for name in self.names]
-        if len(groups) > FEW_FILES:
-            lines = self.lines(self.names).where((F.col("_block") == 0) & (F.trim("value") != ""))
-            # A hash, because Spark would sort every line to aggregate a string.
-            firsts = lines.groupBy(FILE).agg(F.min_by(F.xxhash64(likeness(F.col("value"))), "_place"))
-            alike = defaultdict(list)
-            for path, first in sorted(firsts.collect()):
-                alike[first].append(file_name(path))
-            groups = list(alike.values())
-        opened = [(group, head) for group in groups if (head := self.head(group[0]))]
-        if not opened:
+    def read_head(self, path: str) -> list[str]:
+        """Fetch the first lines of one file to the driver, without those that hold only empty cells."""
+        first_block = self.read_lines([path]).where(F.col(BLOCK_START) == 0)
+        line_bytes = F.substring(F.col("value").cast("binary"), 1, MAX_HEAD_LINE_BYTES)
+        head = []
+        for (content,) in first_block.select(line_bytes).head(FIRST_ROWS):
+            line = bytes(content or b"").decode(self.line_encoding, "replace").removeprefix(BOM)
+            has_text = bool(line.strip(', \t;|"'))
+            # A lone quote opens or closes a cell that spans lines, so its line is needed too.
+            if has_text or line.count('"') == 1:
+                head.append(line)
+        return head
+
+    def group_by_first_line(self, grouping_key: Callable[[Column], Column]) -> list[FileGroup]:
+        """Group the files whose first lines have the same `grouping_key`, and fetch one head for each group.
+
+        This saves a Spark job for each file. With only a few files, each is a group by itself.
+        Files with no text are left out, and the source is refused if it has no others.
+        """
+        if len(self.paths) <= FEW_FILES:
+            path_groups = [[path] for path in self.paths]
+        else:
+            path_groups = self._paths_by_first_line(grouping_key)
+        groups = []
+        for paths in path_groups:
+            head = self.read_head(paths[0])
+            if head:
+                groups.append(FileGroup(paths, head))
+        if not groups:
             raise IDiscError(f"`{self.role}.path` holds only empty files: {', '.join(self.table.path)}.")
-        yield from opened
+        return groups
 
-    def head(self, name: str) -> list[str]:
-        starts = (
-            self.lines([name])
-            .where("_block = 0")
-            .select(F.substring(F.col("value").cast("binary"), 1, 200_000))
-        )
-        texts = (bytes(row[0] or b"").decode(self.encoding, "replace") for row in starts.head(FIRST_ROWS))
-        lines = [text.removeprefix(BOM) for text in texts]
-        return [line for line in lines if line.strip(', \t;|"') or line.count('"') == 1]
-
-    def agreeing(self, frame: DataFrame, columns: Mapping[str, Sequence[str]]) -> DataFrame:
-        """`frame`, where a column that some file lacks cannot be used. `columns` are each file's."""
-        owners = {plain(column): (column, name) for name, own in columns.items() for column in own}
-        optional = set(map(plain, self.table.optional))
-        reasons: dict[str, str] = {}
-        # To merge schemas is to ask Spark for blanks.
-        for name, own in columns.items() if not self.table.options.get("mergeSchema") else ():
-            for lacked in owners.keys() - set(map(plain, own)) - optional:
-                column, owner = owners[lacked]
-                reasons[lacked] = (
-                    f"The {self.role} files differ in their columns: {owner} has `{column}`, and {name} does "
-                    f"not, or has it as another type. Give them the same columns, narrow "
-                    f"`{self.role}.path`, or list it in `{self.role}.optional` to read it as blank there."
-                )
-        marked = {}
-        for top in frame.columns if reasons else []:
-            if why := {key: text for key, text in reasons.items() if f"{key}.".startswith(f"{plain(top)}.")}:
-                marked[top] = F.col(quoted(top)).alias(top, metadata={LACKING: why})
-        return (
-            frame.select(*(marked.get(top, F.col(quoted(top))) for top in frame.columns)) if marked else frame
-        )
+    def _paths_by_first_line(self, grouping_key: Callable[[Column], Column]) -> list[list[str]]:
+        """Group the paths by the `grouping_key` of each file's first non-blank line, in one Spark job."""
+        lines = self.read_lines(self.paths).where((F.col(BLOCK_START) == 0) & (F.trim("value") != ""))
+        # The key is hashed, because Spark would sort every line to aggregate a string.
+        key_hash = F.xxhash64(grouping_key(F.col("value")))
+        first_line_hashes = lines.groupBy(FILE).agg(F.min_by(key_hash, LINE_ORDER))
+        paths_by_hash = defaultdict(list)
+        for uri, first_line_hash in sorted(first_line_hashes.collect()):
+            paths_by_hash[first_line_hash].append(path_from_uri(uri))
+        return list(paths_by_hash.values())
 
 
-def text_schema(names: Sequence[str]) -> StructType:
-    """Text columns. A repeated name is numbered at every place, so that none passes for the other."""
-    lowered = [name.lower() for name in names]
-    unique = [name if lowered.count(name.lower()) == 1 else f"{name}_{i + 1}" for i, name in enumerate(names)]
-    return StructType([StructField(name, StringType()) for name in unique])
-
-
-def where_alone(frame: DataFrame, wanted: Column) -> DataFrame:
-    """A filter that Spark neither moves nor reasons from, because it seems to differ between runs.
-
-    Spark keeps a copy of an ordinary filter for every mix of its columns' aliases, which is 2ⁿ for n columns.
-    """
-    return frame.where(wanted | (F.spark_partition_id() < 0))
-
-
-def file_name(uri: str) -> str:
+def path_from_uri(uri: str) -> str:
+    """Turn a file's URI, as Spark reports it, into a path: decode its %-escapes and drop any `file:`."""
     return re.sub("^file:/+", "/", unquote(uri))

@@ -1,11 +1,11 @@
-"""A database's table or query: streamed, split among tasks, and with its times as the database has them.
+"""Reads a database's table or query: streamed, split among tasks, and with its times as they are stored.
 
-Spark and the drivers pass a time with no zone through the JVM's zone, even with `preferTimestampNTZ`.
-So such times travel as text.
+Spark and the JDBC drivers pass a time that has no zone through the JVM's zone, even with
+`preferTimestampNTZ`, which can shift it. So such times are fetched as text, and parsed in Spark.
 """
 
 import math
-import re
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -13,182 +13,193 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from idisc_spark.config.secrets import LOGIN_IN_URL
-from idisc_spark.config.sources import Table
 from idisc_spark.spark.columns.expressions import quoted
 
-_ROWS_A_FETCH = 10_000
-_ROWS_A_TASK = 100_000
-_MOST_CONNECTIONS = 8
+# Unless the user sets `numPartitions`, a table gets one task for this many rows, up to the limit below.
+_ROWS_PER_TASK = 100_000
+_MAX_CONNECTIONS = 8
 
 
-def read_database(spark: SparkSession, table: Table) -> DataFrame:
-    place = {"dbtable": table.table, "query": table.query}
-    options: dict[str, object] = {**table.options, **{key: text for key, text in place.items() if text}}
-    if "fetchsize" not in map(str.lower, options):
-        options["fetchsize"] = _ROWS_A_FETCH
-    database = _Database(spark, options)
-    vendor = re.match(r"jdbc:(postgresql|mysql|mariadb):", database.option("url"))
-    if vendor and (database.option("dbtable") or database.option("query")):
-        return (_Postgres if vendor[1] == "postgresql" else _MySQL)(spark, options).read()
-    return database.read()
-
-
-class _Database:
-    """Any database. Nothing is assumed of its SQL."""
+class JdbcReader:
+    """Reads from any database. It writes no SQL, and so assumes nothing about the database's dialect."""
 
     def __init__(self, spark: SparkSession, options: dict[str, object]) -> None:
-        self.spark, self.options = spark, dict(options)
+        self.spark = spark
+        self.options = dict(options)
 
-    def option(self, name: str) -> str:
-        """Spark takes its options in any case, but those for the driver must stay as they were written."""
-        return next((str(value) for key, value in reversed(self.options.items()) if key.lower() == name), "")
+    def option(self, lower_case_name: str) -> str:
+        """Return an option's value as text, whatever the case of its name, or "" if it is not set.
 
-    def load(self, **changes: object) -> DataFrame:
-        """A change to None removes an option."""
-        changed = {name.lower() for name in changes}
-        kept = {name: value for name, value in self.options.items() if name.lower() not in changed}
-        given = {name: value for name, value in changes.items() if value is not None}
-        return self.spark.read.format("jdbc").options(**kept, **given).load()  # type: ignore[arg-type]
+        Spark accepts its options in any case, but those for the JDBC driver must stay as they were written.
+        """
+        for name, value in reversed(self.options.items()):
+            if name.lower() == lower_case_name:
+                return str(value)
+        return ""
+
+    def load(self, **overrides: object) -> DataFrame:
+        """Call Spark's JDBC reader with the options and these `overrides`. None removes an option."""
+        overridden_names = {name.lower() for name in overrides}
+        options = {
+            name: value for name, value in self.options.items() if name.lower() not in overridden_names
+        }
+        options |= {name: value for name, value in overrides.items() if value is not None}
+        return self.spark.read.format("jdbc").options(**options).load()  # type: ignore[arg-type]
 
     def read(self) -> DataFrame:
+        """Read the table or query, fetching the times that have no zone as text so that they do not shift.
+
+        If the user has set `preferTimestampNTZ` either way, times are left to Spark.
+        """
         if self.option("prefertimestampntz"):
             return self.load()
         frame = self.load(preferTimestampNTZ=True)
-        splits_by = self.option("partitioncolumn").strip('"').lower()
-        times = [name for name, kind in frame.dtypes if kind == "timestamp_ntz" and name.lower() != splits_by]
-        if not times:
+        # Spark cannot split a table by a text column, so the partition column keeps its type.
+        partition_column = self.option("partitioncolumn").strip('"').lower()
+        time_columns = [
+            name
+            for name, data_type in frame.dtypes
+            if data_type == "timestamp_ntz" and name.lower() != partition_column
+        ]
+        if not time_columns:
             return frame
-        types = [*filter(None, [self.option("customschema")]), *(f"{quoted(name)} STRING" for name in times)]
-        frame = self.load(preferTimestampNTZ=True, customSchema=", ".join(types))
-        return frame.withColumns({name: _as_written(name) for name in times})
+
+        column_types = [f"{quoted(name)} STRING" for name in time_columns]
+        if self.option("customschema"):
+            column_types.insert(0, self.option("customschema"))
+        frame = self.load(preferTimestampNTZ=True, customSchema=", ".join(column_types))
+        return frame.withColumns({name: parse_time_without_zone(name) for name in time_columns})
 
 
-class _Known(_Database):
-    """A database whose SQL is known, so that it can be asked how to split a table and what its times are."""
+class TimeConversion(NamedTuple):
+    """How to fetch a time column so that the JVM's zone cannot shift it."""
 
-    quote: str
+    database_sql: str
+    """The database's SQL for a copy of the column as text or as a number."""
+    spark_column: Column
+    """The Spark expression that turns that copy back into a time."""
+
+
+class DialectReader(JdbcReader):
+    """Reads from a database whose SQL dialect is known, so it can be asked about a table's size and types."""
+
+    identifier_quote: str
 
     def __init__(self, spark: SparkSession, options: dict[str, object]) -> None:
+        """Set `from_clause` to the table or query, and move any login from the URL into the options."""
         super().__init__(spark, options)
-        url, query = self.option("url"), self.option("query").strip().rstrip(";")
-        # As a subquery, because Spark will not split a `query`.
-        self.source = f"({query}\n) idisc_query" if query else self.option("dbtable").strip()
+        url = self.option("url")
+        query = self.option("query").strip().rstrip(";")
+        # A query becomes a subquery, because Spark will not split its `query` option among tasks.
+        self.from_clause = f"({query}\n) idisc_query" if query else self.option("dbtable").strip()
         self.options = {
             name: value for name, value in options.items() if name.lower() not in ("url", "query")
         }
         # Not every driver takes a login in its URL, and one that does not writes the URL in its log.
-        if login := LOGIN_IN_URL.search(url):
-            self.options |= {"user": unquote(login["user"]), "password": unquote(login["password"])}
+        login = LOGIN_IN_URL.search(url)
+        if login:
+            self.options["user"] = unquote(login["user"])
+            self.options["password"] = unquote(login["password"])
         self.options["url"] = LOGIN_IN_URL.sub("://", url)
 
     def read(self) -> DataFrame:
-        schema = self._whole(self.source, customSchema=self.option("customschema") or None).schema
-        ranges = self._ranges(schema)
-        times = [field.name for field in schema if isinstance(field.dataType, T.TimestampType)]
-        if not times or self.option("prefertimestampntz"):
-            return self.load(dbtable=self.source, **ranges)
-        copies = {name: f"idisc_time{index}" for index, name in enumerate(times)}
-        exact = self._exact_times(copies)
-        selected = "".join(f", {sql} AS {copies[name]}" for name, (sql, _) in exact.items())
-        frame = self.load(dbtable=f"(SELECT *{selected} FROM {self.source}) idisc_times", **ranges)
-        return frame.withColumns({name: column for name, (_, column) in exact.items()}).drop(*copies.values())
+        """Read the table or query, split among tasks if it is large, and with its times unshifted.
 
-    def _exact_times(self, copies: dict[str, str]) -> dict[str, tuple[str, Column]]:
-        """For each time that needs it, the SQL for an exact copy, and the column that reads that copy."""
+        The database selects a copy of each time column that could shift, and the copy replaces the original.
+        If the user has set `preferTimestampNTZ` either way, times are left to Spark.
+        """
+        custom_schema = self.option("customschema") or None
+        schema = self._load_in_one_task(self.from_clause, customSchema=custom_schema).schema
+        partition_options = self._partition_options(schema)
+        time_columns = [field.name for field in schema if isinstance(field.dataType, T.TimestampType)]
+        if not time_columns or self.option("prefertimestampntz"):
+            return self.load(dbtable=self.from_clause, **partition_options)
+
+        alias_by_column = {name: f"idisc_time{index}" for index, name in enumerate(time_columns)}
+        select_list = ["*"]
+        restored_times = {}
+        for name, conversion in self._time_conversions(alias_by_column).items():
+            select_list.append(f"{conversion.database_sql} AS {alias_by_column[name]}")
+            restored_times[name] = conversion.spark_column
+        subquery = f"(SELECT {', '.join(select_list)} FROM {self.from_clause}) idisc_times"
+        frame = self.load(dbtable=subquery, **partition_options)
+        return frame.withColumns(restored_times).drop(*alias_by_column.values())
+
+    def _time_conversions(self, alias_by_column: dict[str, str]) -> dict[str, TimeConversion]:
+        """Return a conversion for each time column that needs one. Its copy will have the given alias."""
         raise NotImplementedError
 
-    def _ranges(self, schema: T.StructType) -> dict[str, object]:
-        """Options that split the rows by the user's column, or by a table's `id` or first whole number."""
-        column, tasks = self.option("partitioncolumn"), self.option("numpartitions")
-        if self.option("lowerbound") or self.option("upperbound") or tasks == "1":
+    def _partition_options(self, schema: T.StructType) -> dict[str, object]:
+        """Return the JDBC options that split the read among tasks, by ranges of one column's values.
+
+        The user's `partitionColumn` and `numPartitions` are respected, and what they leave out is looked up.
+        Nothing is changed if the user gave bounds or asked for one task.
+        """
+        given_task_count = self.option("numpartitions")
+        if self.option("lowerbound") or self.option("upperbound") or given_task_count == "1":
             return {}
+        column = self.option("partitioncolumn") or self._default_partition_column(schema)
         if not column:
-            whole = [field.name for field in schema if _is_whole(field.dataType)]
-            # A query would be run once for each task, and might give other rows each time.
-            if not whole or self.source.startswith("("):
-                return {}
-            column = self._quoted(min(whole, key=lambda name: name.lower() != "id"))
-        if not tasks:
-            first_rows = f"SELECT 1 AS one FROM {self.source} LIMIT {_ROWS_A_TASK * _MOST_CONNECTIONS}"
-            ((rows,),) = self._ask(f"SELECT count(*) AS n FROM ({first_rows}) idisc_first")
-            tasks = str(math.ceil(rows / _ROWS_A_TASK))
-        if int(tasks) > 1:
-            name = next(
-                (self._quoted(name) for name in schema.names if name.lower() == column.lower()), column
-            )
-            ((low, high),) = self._ask(f"SELECT min({name}) AS low, max({name}) AS high FROM {self.source}")
-            if low is not None:
+            return {}
+
+        task_count = given_task_count or str(self._default_task_count())
+        if int(task_count) > 1:
+            lower_bound, upper_bound = self._bounds(column, schema)
+            if lower_bound is not None:
                 return {
                     "partitionColumn": column,
-                    "lowerBound": low,
-                    "upperBound": high,
-                    "numPartitions": tasks,
+                    "lowerBound": lower_bound,
+                    "upperBound": upper_bound,
+                    "numPartitions": task_count,
                 }
+        # The table is small or the column is empty. Spark refuses a partition column that has no bounds.
         return {"partitionColumn": None}
 
-    def _ask(self, query: str) -> list[T.Row]:
-        return self._whole(f"({query}) idisc_answer", customSchema=None).collect()
+    def _default_partition_column(self, schema: T.StructType) -> str | None:
+        """Return the quoted name of the integer column `id`, or else of the first integer column, if any.
 
-    def _whole(self, source: str, **changes: object) -> DataFrame:
-        unsplit = dict.fromkeys(["partitionColumn", "lowerBound", "upperBound"])
-        return self.load(dbtable=source, **unsplit, **changes)
+        A query gets none, because it would be run once for each task and might give other rows each time.
+        """
+        is_query = self.from_clause.startswith("(")
+        integer_columns = [
+            field.name for field in schema if isinstance(field.dataType, T.IntegerType | T.LongType)
+        ]
+        if is_query or not integer_columns:
+            return None
+        id_columns = [name for name in integer_columns if name.lower() == "id"]
+        return self._quoted(id_columns[0] if id_columns else integer_columns[0])
+
+    def _default_task_count(self) -> int:
+        """Count the rows, stopping at as many as would use every connection, and return the tasks needed."""
+        first_rows = f"SELECT 1 AS one FROM {self.from_clause} LIMIT {_ROWS_PER_TASK * _MAX_CONNECTIONS}"
+        (row_count,) = self._query(f"SELECT count(*) AS n FROM ({first_rows}) idisc_first")[0]
+        return math.ceil(row_count / _ROWS_PER_TASK)
+
+    def _bounds(self, column: str, schema: T.StructType) -> tuple[object, object]:
+        """Ask the database for a column's least and greatest values. Both are None if it has no values."""
+        # A bare name is matched to the schema in any case. One that is quoted already is used as it is.
+        matching_names = [name for name in schema.names if name.lower() == column.lower()]
+        column_sql = self._quoted(matching_names[0]) if matching_names else column
+        query = f"SELECT min({column_sql}) AS low, max({column_sql}) AS high FROM {self.from_clause}"
+        lower_bound, upper_bound = self._query(query)[0]
+        return lower_bound, upper_bound
+
+    def _query(self, sql: str) -> list[T.Row]:
+        """Run a small query in the database, and fetch its rows to the driver."""
+        return self._load_in_one_task(f"({sql}) idisc_answer", customSchema=None).collect()
+
+    def _load_in_one_task(self, from_clause: str, **overrides: object) -> DataFrame:
+        """Load a table or subquery without the user's options for splitting the read."""
+        return self.load(
+            dbtable=from_clause, partitionColumn=None, lowerBound=None, upperBound=None, **overrides
+        )
 
     def _quoted(self, name: str) -> str:
-        return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
+        """Quote a column's name for this database's SQL."""
+        quote = self.identifier_quote
+        return quote + name.replace(quote, quote + quote) + quote
 
 
-class _Postgres(_Known):
-    quote = '"'
-
-    def _exact_times(self, copies: dict[str, str]) -> dict[str, tuple[str, Column]]:
-        # Spark 3.5 gives `timestamp` and `timestamptz` one type. The latter it reads rightly.
-        questions = (
-            f"pg_typeof((SELECT {self._quoted(name)} FROM {self.source} LIMIT 0))::text AS {copy}"
-            for name, copy in copies.items()
-        )
-        (kinds,) = self._ask(f"SELECT {', '.join(questions)}")
-        return {
-            name: (f"{self._quoted(name)}::text", _as_written(copy))
-            for name, copy in copies.items()
-            if kinds[copy] == "timestamp without time zone"
-        }
-
-
-class _MySQL(_Known):
-    quote = "`"
-
-    def __init__(self, spark: SparkSession, options: dict[str, object]) -> None:
-        super().__init__(spark, options)
-        # MySQL's own driver ignores a fetch size without this.
-        self.options.setdefault("useCursorFetch", True)
-        if (url := self.option("url")).startswith("jdbc:mariadb:"):
-            # Under this name Spark quotes a column as "name", which the database takes for text.
-            url = url.replace("mariadb", "mysql", 1) + ("&" if "?" in url else "?") + "permitMysqlScheme"
-            self.options |= {"url": url, "driver": self.option("driver") or "org.mariadb.jdbc.Driver"}
-
-    def _exact_times(self, copies: dict[str, str]) -> dict[str, tuple[str, Column]]:
-        # A TIMESTAMP is an instant and a DATETIME is not, and only the tables' definitions tell them apart.
-        words = set(re.findall(r"[\w$]+", self.source))
-        defined = self._ask(
-            "SELECT table_schema AS place, table_schema = DATABASE() AS here, table_name AS owner, "
-            "column_name AS name FROM information_schema.columns WHERE data_type = 'timestamp'"
-        )
-        instants = {
-            row.name.lower() for row in defined if row.owner in words and (row.here or row.place in words)
-        }
-
-        def exact(name: str, copy: str) -> tuple[str, Column]:
-            if name.lower() not in instants:
-                return f"CAST({self._quoted(name)} AS CHAR)", _as_written(copy)
-            seconds = f"NULLIF(UNIX_TIMESTAMP({self._quoted(name)}), 0)"
-            return f"CAST({seconds} * 1000000 AS SIGNED)", F.timestamp_micros(copy)
-
-        return {name: exact(name, copy) for name, copy in copies.items()}
-
-
-def _as_written(name: str) -> Column:
-    return F.expr(f"try_cast({quoted(name)} AS TIMESTAMP_NTZ)")
-
-
-def _is_whole(kind: T.DataType) -> bool:
-    return isinstance(kind, T.IntegerType | T.LongType)
+def parse_time_without_zone(column_name: str) -> Column:
+    """Parse a text column as a time with no zone, exactly as it is written. Other text becomes null."""
+    return F.expr(f"try_cast({quoted(column_name)} AS TIMESTAMP_NTZ)")

@@ -1,4 +1,4 @@
-"""Paths and globs: which format they hold, and the reader for it."""
+"""Works out the format of the files at a source's `path`, and calls the reader for it."""
 
 import os
 import re
@@ -12,21 +12,30 @@ from idisc_spark.errors import IDiscError
 
 from .delimited import read_delimited
 from .documents import read_json
-from .files import Files
-from .tables import read_path
+from .files import SourceFiles
+from .tables import path_argument, read_lakehouse_folder
 from .typed import read_typed
 from .workbook import read_workbook
 
-_COMPRESSIONS = {".gz", ".bz2", ".deflate", ".lz4", ".snappy", ".zst"}
-_FORMATS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), "csv"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
+_COMPRESSION_SUFFIXES = {".gz", ".bz2", ".deflate", ".lz4", ".snappy", ".zst"}
+_FORMAT_BY_SUFFIX = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".tab": "csv",
+    ".txt": "csv",
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
     ".orc": "orc",
     ".avro": "avro",
 }
-_UNREADABLE = {
+# The formats that have a reader in this package. Any other is left to Spark.
+_FORMATS_WITH_A_READER = {"tsv", *_FORMAT_BY_SUFFIX.values()}
+_REMEDY_BY_UNREADABLE_SUFFIX = {
     ".zip": "unzip it",
     ".tar": "unpack it",
     ".xls": "save it as .xlsx",
@@ -35,58 +44,81 @@ _UNREADABLE = {
 
 
 def read_files(spark: SparkSession, table: Table, role: str) -> DataFrame:
-    kind = (table.format or "").lower()
+    """Read the files at `table.path`, in the format that the config gives or else the one that they show.
+
+    `role` is the source's section in the config, for messages.
+    """
+    file_format = (table.format or "").lower()
+    first_path = table.path[0]
     # Read as plain Parquet, a Delta table would bring back its deleted rows.
-    if not kind and _suffix(table.path[0]) not in _FORMATS and _is_delta(spark, table.path[0]):
-        kind = "delta"
-    if kind in ("delta", "iceberg"):
-        return read_path(spark, table, kind)
-    if kind not in ("", "tsv", *_FORMATS.values()):
-        # Some formats take their one path as an option, not as a list.
-        paths = table.path[0] if len(table.path) == 1 else table.path
-        return spark.read.format(kind).options(**table.options).load(paths)
-    files = Files.of(spark, table, role)
-    kind = kind or _format_of(files)
-    if kind in ("parquet", "orc", "avro"):
-        return read_typed(files, kind)
-    if kind == "xlsx":
+    if not file_format and _suffix(first_path) not in _FORMAT_BY_SUFFIX and _is_delta(spark, first_path):
+        file_format = "delta"
+    if file_format in ("delta", "iceberg"):
+        return read_lakehouse_folder(spark, table, file_format)
+    if file_format and file_format not in _FORMATS_WITH_A_READER:
+        return spark.read.format(file_format).options(**table.options).load(path_argument(table))
+
+    files = SourceFiles.find(spark, table, role)
+    file_format = file_format or _detect_format(files)
+    if file_format in ("parquet", "orc", "avro"):
+        return read_typed(files, file_format)
+    if file_format == "xlsx":
         return read_workbook(files)
-    if len(files.names) > 1:
+    # The readers below refuse a lone empty file themselves, but would skip one among others.
+    if len(files.paths) > 1:
         files.refuse_empty()
-    return read_json(files) if kind == "json" else read_delimited(files)
+    return read_json(files) if file_format == "json" else read_delimited(files)
 
 
 def looks_like_a_path(name: str) -> bool:
-    """As opposed to the name of a table, such as `lms.events`."""
-    return "/" in name or "*" in name or os.path.exists(name) or _suffix(name) in _FORMATS | _UNREADABLE
+    """Return whether `name` is a file, a folder or a glob, and not a catalog table such as `lms.events`."""
+    if "/" in name or "*" in name or os.path.exists(name):
+        return True
+    suffix = _suffix(name)
+    return suffix in _FORMAT_BY_SUFFIX or suffix in _REMEDY_BY_UNREADABLE_SUFFIX
 
 
-def _format_of(files: Files) -> str:
-    examples = {_FORMATS.get(_suffix(name)): name for name in files.names}
-    if len(examples) > 1:
-        first, second, *_ = examples.values()
+def _detect_format(files: SourceFiles) -> str:
+    """Return the files' format, from their suffixes. With an unknown suffix, only JSON lines are recognized.
+
+    Refuse files of mixed formats, and files whose format cannot be told or cannot be read.
+    """
+    example_path_by_format = {_FORMAT_BY_SUFFIX.get(_suffix(path)): path for path in files.paths}
+    if len(example_path_by_format) > 1:
+        one_path, another_path, *_ = example_path_by_format.values()
         raise IDiscError(
-            f"`{files.role}.path` holds files of several kinds, such as {first} and {second}. "
+            f"`{files.role}.path` holds files of several kinds, such as {one_path} and {another_path}. "
             "Narrow it with a glob, such as logs/*.csv."
         )
-    found, name = examples.popitem()
-    if found is None and _suffix(name) in _UNREADABLE:
-        raise IDiscError(f"Cannot read {name}; {_UNREADABLE[_suffix(name)]}.")
-    if found is None and not ((head := files.head(name)) and re.search(r'\{\s*".*\}\s*$', head[0])):
-        raise IDiscError(
-            f'Cannot tell how to read {name}; set `{files.role}.format`, such as "csv", "json" or "parquet".'
-        )
-    return found or "json"
+    file_format, path = example_path_by_format.popitem()
+    if file_format is not None:
+        return file_format
+
+    remedy = _REMEDY_BY_UNREADABLE_SUFFIX.get(_suffix(path))
+    if remedy:
+        raise IDiscError(f"Cannot read {path}; {remedy}.")
+    head = files.read_head(path)
+    first_line_ends_with_json_object = head and re.search(r'\{\s*".*\}\s*$', head[0])
+    if first_line_ends_with_json_object:
+        return "json"
+    raise IDiscError(
+        f'Cannot tell how to read {path}; set `{files.role}.format`, such as "csv", "json" or "parquet".'
+    )
 
 
 def _suffix(path: str) -> str:
-    name = PurePosixPath(path.lower())
-    return name.with_suffix("").suffix if name.suffix in _COMPRESSIONS else name.suffix
+    """Return a path's suffix in lower case, before any compression suffix: ".csv" for `log.CSV.gz`."""
+    file = PurePosixPath(path.lower())
+    if file.suffix in _COMPRESSION_SUFFIXES:
+        file = file.with_suffix("")
+    return file.suffix
 
 
 def _is_delta(spark: SparkSession, folder: str) -> bool:
+    """Return whether `folder` is a Delta table, which it is if it has commits in `_delta_log`."""
+    commits_glob = f"{folder}/_delta_log/*.json"
     try:
-        # Twice, as Spark 4 logs a stack trace for a lone path that does not exist.
-        return bool(spark.read.text([f"{folder}/_delta_log/*.json"] * 2).inputFiles())
+        # The glob is given twice, because Spark 4 logs a stack trace for a lone path that does not exist.
+        return bool(spark.read.text([commits_glob, commits_glob]).inputFiles())
     except AnalysisException:
         return False

@@ -1,4 +1,8 @@
-"""A config's `[events]` or `[students]` as a DataFrame."""
+"""Reads a config's `[events]` or `[students]` as a DataFrame.
+
+Throughout, `role` is a source's section in the config, such as "events" or "events.lookup.0", which messages
+name. `zone` is the config's `timezone`, in which the user's SQL reads times.
+"""
 
 from functools import partial
 
@@ -10,107 +14,159 @@ from idisc_spark.config.secrets import fill, fill_options
 from idisc_spark.config.sources import Lookup, Source, Table
 from idisc_spark.errors import IDiscError
 from idisc_spark.spark.columns.explained import explained
-from idisc_spark.spark.columns.expressions import plain, quoted
+from idisc_spark.spark.columns.expressions import MALFORMED, plain, quoted
 from idisc_spark.spark.columns.user_sql import user_sql
-from idisc_spark.spark.columns.values import MALFORMED, require, text_of
+from idisc_spark.spark.columns.values import require, text_of
 from idisc_spark.spark.log import Tables
 
+from .columns import add_optional_columns
 from .paths import read_files
-from .rows import with_optional, without_repeats, without_totals
+from .rows import drop_repeats, drop_summary_rows
 from .tables import read_table
+
+# A message shows at most this many characters of a malformed line.
+_SHOWN_LINE_LENGTH = 200
 
 
 def read_source(spark: SparkSession, source: Source, role: str, zone: str = "UTC") -> DataFrame:
-    """Read, join each lookup, add `columns`, filter by `where`, then drop repeats.
+    """Read a source, join each lookup, add `columns`, filter by `where`, and then drop repeats.
 
     `role` is the config's section, and `zone` its `timezone`. Text formats have one more column,
     `MALFORMED`, which holds each line that could not be parsed.
     """
-    frame = _read(spark, source, role)
+    frame = _read_raw(spark, source, role)
     for index, lookup in enumerate(source.lookup):
-        name = f"{role}.lookup.{index}"
-        table = _shape(_read(spark, lookup, name), lookup, name, zone)
-        frame = explained(partial(_join, frame, table, lookup, name), f"Cannot join `{name}`")
-    return _shape(frame, source, role, zone)
+        lookup_role = f"{role}.lookup.{index}"
+        lookup_frame = _read_raw(spark, lookup, lookup_role)
+        lookup_frame = _apply_columns_and_filters(lookup_frame, lookup, lookup_role, zone)
+        join = partial(_join_lookup, frame, lookup_frame, lookup, lookup_role)
+        frame = explained(join, f"Cannot join `{lookup_role}`")
+    return _apply_columns_and_filters(frame, source, role, zone)
 
 
-def _read(spark: SparkSession, table: Table, role: str) -> DataFrame:
+def with_roster_filtered(events: DataFrame, students: DataFrame, config: Config) -> Tables:
+    """Filter the roster by `students.where`, and return the events, the kept students and the removed ones.
+
+    The removed students are needed so that their events are not counted as those of unknown students.
+    """
+    where = config.students.where
+    if not where:
+        return Tables(events, students)
+    # The newline ends any SQL comment at the end of the user's condition.
+    opposite_where = f"NOT coalesce(({where}\n), false)"
+    kept_students = _apply_where(students, where, "students", config.timezone)
+    removed_students = _apply_where(students, opposite_where, "students", config.timezone)
+    return Tables(events, kept_students, removed_students)
+
+
+def _read_raw(spark: SparkSession, table: Table, role: str) -> DataFrame:
+    """Read a source's files, table or query, before its lookups, `columns` and `where` apply.
+
+    `${NAME}` in its path and options is filled from the environment. Column names are trimmed, a roster's
+    rows of totals are dropped, and the `optional` columns that are missing are added.
+    """
     if not (table.path or table.table or table.query or table.format):
         raise IDiscError(
             f"The config does not say where to read `{role}`; give it `path`, `table` or `query`."
         )
     paths = [fill(path, f"{role}.path") for path in table.path]
-    table = table.model_copy(
-        update={"path": paths, "options": fill_options(table.options, f"{role}.options")}
-    )
+    options = fill_options(table.options, f"{role}.options")
+    table = table.model_copy(update={"path": paths, "options": options})
     frame = explained(partial(_load, spark, table, role), f"Cannot read `{role}`")
-    trimmed = [name.strip() for name in frame.columns]
-    frame = frame if trimmed == frame.columns else frame.toDF(*trimmed)
+
+    trimmed_names = [name.strip() for name in frame.columns]
+    if trimmed_names != frame.columns:
+        frame = frame.toDF(*trimmed_names)
     if role.startswith("students") and table.path:
-        frame = without_totals(frame)
-    return with_optional(frame, table.optional)
+        frame = drop_summary_rows(frame)
+    return add_optional_columns(frame, table.optional)
 
 
 def _load(spark: SparkSession, table: Table, role: str) -> DataFrame:
-    return _analysed(read_files(spark, table, role) if table.path else read_table(spark, table))
+    """Call the reader for files if the source has a `path`, and otherwise the one for tables and queries."""
+    frame = read_files(spark, table, role) if table.path else read_table(spark, table)
+    return _analyse_now(frame)
 
 
-def _shape(frame: DataFrame, table: Table, role: str, zone: str) -> DataFrame:
+def _apply_columns_and_filters(frame: DataFrame, table: Table, role: str, zone: str) -> DataFrame:
+    """Apply a source's `columns`, `where`, `unique` and `overlap` settings, in that order."""
     for name, sql in table.columns.items():
-        frame = explained(partial(_derive, frame, name, sql, zone), f"Bad `{role}.columns.{name}`", frame)
-    return without_repeats(filtered(frame, table.where, role, zone), table, role)
+        add_column = partial(_add_sql_column, frame, name, sql, zone)
+        frame = explained(add_column, f"Bad `{role}.columns.{name}`", frame)
+    if table.where:
+        frame = _apply_where(frame, table.where, role, zone)
+    return drop_repeats(frame, table, role)
 
 
-def with_roster_filtered(events: DataFrame, students: DataFrame, config: Config) -> Tables:
-    """Apply `students.where`, and keep what it removes."""
-    if not (where := config.students.where):
-        return Tables(events, students)
-    tests = where, f"NOT coalesce(({where}\n), false)"
-    return Tables(events, *(filtered(students, sql, "students", config.timezone) for sql in tests))
+def _add_sql_column(frame: DataFrame, name: str, sql: str, zone: str) -> DataFrame:
+    """Add the user's `sql` as the column `name`. It replaces a column of that name in any case or spacing."""
+    existing_names = [column for column in frame.columns if plain(column) == plain(name)]
+    column_name = existing_names[0] if existing_names else name
+    return _analyse_now(frame.withColumn(column_name, user_sql(frame, sql, zone)))
 
 
-def filtered(frame: DataFrame, where: str | None, role: str, zone: str = "UTC") -> DataFrame:
-    return explained(partial(_filter, frame, where, zone), f"Bad `{role}.where`", frame) if where else frame
+def _apply_where(frame: DataFrame, where: str, role: str, zone: str) -> DataFrame:
+    """Keep the rows that meet the user's SQL condition. Refuse SQL that Spark cannot resolve.
+
+    Malformed lines are kept too, to be counted later, as nobody can tell whether they would have passed.
+    """
+
+    def filter_rows() -> DataFrame:
+        condition = user_sql(frame, where, zone)
+        if MALFORMED in frame.columns:
+            condition = F.col(MALFORMED).isNotNull() | condition
+        return _analyse_now(frame.where(condition))
+
+    return explained(filter_rows, f"Bad `{role}.where`", frame)
 
 
-def _derive(frame: DataFrame, name: str, sql: str, zone: str) -> DataFrame:
-    replaced = next((column for column in frame.columns if plain(column) == plain(name)), name)
-    return _analysed(frame.withColumn(replaced, user_sql(frame, sql, zone)))
+def _join_lookup(frame: DataFrame, lookup_frame: DataFrame, lookup: Lookup, role: str) -> DataFrame:
+    """Add the lookup's columns to `frame` with a left join on `lookup.on`, which never multiplies rows.
 
+    Identical rows of the lookup count once, and different rows for one key are refused.
+    Where both tables have a column, that of `frame` is kept.
+    """
+    existing_names = {plain(name) for name in [*frame.columns, *lookup.on, MALFORMED]}
+    added_columns = [quoted(name) for name in lookup_frame.columns if plain(name) not in existing_names]
+    name_by_alias = {f"_lookup_key{index}": name for index, name in enumerate(lookup.on)}
+    aliases = list(name_by_alias)
+    lookup_keys = [
+        _key_as_text(lookup_frame, name, role).alias(alias) for alias, name in name_by_alias.items()
+    ]
+    keys_match = [_key_as_text(frame, name, role) == F.col(alias) for alias, name in name_by_alias.items()]
 
-def _filter(frame: DataFrame, sql: str, zone: str) -> DataFrame:
-    wanted = user_sql(frame, sql, zone)
-    # Nobody can tell whether a malformed line would have passed, so it stays to be counted.
-    return _analysed(
-        frame.where(F.col(MALFORMED).isNotNull() | wanted if MALFORMED in frame.columns else wanted)
-    )
-
-
-def _join(frame: DataFrame, table: DataFrame, lookup: Lookup, role: str) -> DataFrame:
-    """A left join that cannot multiply rows. Where both sides have a column, the frame's is kept."""
-    taken = {plain(name) for name in [*frame.columns, *lookup.on, MALFORMED]}
-    added = [quoted(name) for name in table.columns if plain(name) not in taken]
-    keys = [f"_lookup_key{i}" for i in range(len(lookup.on))]
-    theirs = [_key(table, name, role).alias(key) for name, key in zip(lookup.on, keys, strict=True)]
-    matches = [_key(frame, name, role) == F.col(key) for name, key in zip(lookup.on, keys, strict=True)]
-
-    if MALFORMED in table.columns and (bad := table.where(F.col(MALFORMED).isNotNull()).first()):
-        raise IDiscError(f"`{role}` has a malformed line; mend or remove it: {bad[MALFORMED].strip()[:200]}")
-    rows = table.select(*theirs, *added).dropna(subset=keys).distinct()
-    if repeated := rows.groupBy(*keys).count().where("count > 1").first():
-        key = ", ".join(f"{name} = {value}" for name, value in zip(lookup.on, repeated, strict=False))
+    _refuse_malformed_lines(lookup_frame, role)
+    lookup_rows = lookup_frame.select(*lookup_keys, *added_columns).dropna(subset=aliases).distinct()
+    repeated_key = lookup_rows.groupBy(*aliases).count().where("count > 1").first()
+    if repeated_key:
+        key_text = ", ".join(f"{name} = {repeated_key[alias]}" for alias, name in name_by_alias.items())
         raise IDiscError(
-            f"`{role}` has {repeated[-1]} different rows for {key}, so the join would repeat rows. "
-            "Add a column to its `on`, or narrow it with `where`."
+            f"`{role}` has {repeated_key['count']} different rows for {key_text}, so the join would repeat "
+            "rows. Add a column to its `on`, or narrow it with `where`."
         )
-    return frame.join(rows, matches, "left").drop(*keys)
+    return frame.join(lookup_rows, keys_match, "left").drop(*aliases)
 
 
-def _key(frame: DataFrame, name: str, role: str) -> Column:
+def _refuse_malformed_lines(frame: DataFrame, role: str) -> None:
+    """Refuse a table that has a line that could not be parsed, and show the start of that line."""
+    if MALFORMED not in frame.columns:
+        return
+    malformed_row = frame.where(F.col(MALFORMED).isNotNull()).first()
+    if malformed_row:
+        shown_line = malformed_row[MALFORMED].strip()[:_SHOWN_LINE_LENGTH]
+        raise IDiscError(f"`{role}` has a malformed line; mend or remove it: {shown_line}")
+
+
+def _key_as_text(frame: DataFrame, name: str, role: str) -> Column:
+    """Return a lookup's join column as text, so that the integer 7 matches "7". Refuse a missing column."""
     return text_of(require(frame, name, f"{role}.on", "both tables"))
 
 
-def _analysed(frame: DataFrame) -> DataFrame:
-    """On Spark Connect, a fault shows only once a schema is asked for, and a filter inherits its own."""
+def _analyse_now(frame: DataFrame) -> DataFrame:
+    """Make Spark analyse the plan, so that any error in it is raised here. Return `frame` unchanged.
+
+    Spark Connect analyses a plan only when its schema is asked for. The `select` is needed because a filter
+    takes its schema from its parent without asking.
+    """
     _ = frame.select("*").schema
     return frame

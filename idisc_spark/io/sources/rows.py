@@ -1,4 +1,4 @@
-"""Rows that are no data or that a source repeats, and columns that it may lack."""
+"""Drops the rows of a source that are not data: a spreadsheet's totals, and repeated events."""
 
 from functools import reduce
 from operator import or_
@@ -9,51 +9,83 @@ from pyspark.sql.types import StringType
 
 from idisc_spark.config.sources import Table
 from idisc_spark.spark.columns.expressions import MALFORMED, quoted
-from idisc_spark.spark.columns.values import find, require, text_of
+from idisc_spark.spark.columns.values import require, text_of
 
-from .files import FILE, where_alone
+from .files import FILE
 
-# What spreadsheets and gradebooks put in the first filled cell of a row that is no student.
-_NO_STUDENT = (
+# What spreadsheets and gradebooks put in the first filled cell of a row that is not a student.
+_SUMMARY_ROW_LABEL = (
     r"(?iu)^(?:(?:grand |sub-?)?totals?(?: général| general| students)?|overall average|average|gesamt|summe"
     r"|totaal|totale|итого|合计|总计|合計|points possible|manual posting|muted)(?:\s*[:(].*)?$"
 )
 
 
-def without_totals(frame: DataFrame) -> DataFrame:
-    own = [field for field in frame.schema if field.name not in (MALFORMED, FILE)]
-    if not all(isinstance(field.dataType, StringType) for field in own):
+def filter_without_optimizing(frame: DataFrame, condition: Column) -> DataFrame:
+    """Keep the rows that meet `condition`, with a filter that Spark's optimizer neither moves nor copies.
+
+    From an ordinary filter on n columns, the optimizer derives a copy for every mix of those columns'
+    aliases, which makes 2ⁿ copies. It leaves a nondeterministic filter alone, so this adds a term that is
+    always false but counts as nondeterministic.
+    """
+    return frame.where(condition | (F.spark_partition_id() < 0))
+
+
+def drop_summary_rows(frame: DataFrame) -> DataFrame:
+    """Drop the rows of a roster whose first filled cell is a label such as "Total" or "Points Possible".
+
+    Only a table whose columns are all text, as from a CSV file or a workbook, is filtered.
+    """
+    data_fields = [field for field in frame.schema if field.name not in (MALFORMED, FILE)]
+    if not all(isinstance(field.dataType, StringType) for field in data_fields):
         return frame
-    first = F.coalesce(*(quoted(field.name) for field in own), F.lit(""))
-    return where_alone(frame, ~first.rlike(_NO_STUDENT))
+    first_filled_cell = F.coalesce(*(quoted(field.name) for field in data_fields), F.lit(""))
+    return filter_without_optimizing(frame, ~first_filled_cell.rlike(_SUMMARY_ROW_LABEL))
 
 
-def with_optional(frame: DataFrame, names: list[str]) -> DataFrame:
-    """`frame`, with a blank column for each of `names` that it lacks."""
-    blanks = {name: F.lit(None).cast("string") for name in names if not find(frame, name)}
-    return frame.withColumns(blanks) if blanks else frame
+def drop_repeats(frame: DataFrame, table: Table, role: str) -> DataFrame:
+    """Drop the rows that count as repeats under the source's `unique` and `overlap` settings.
 
-
-def without_repeats(frame: DataFrame, table: Table, role: str) -> DataFrame:
+    `role` is the source's section in the config, for messages.
+    """
     if table.unique:
-        ids = [text_of(require(frame, name, f"{role}.unique", f"the {role}")) for name in table.unique]
-        frame = _first_of_each(frame, ids, reduce(or_, (own.isNull() for own in ids)))
+        frame = _drop_repeated_ids(frame, table.unique, role)
     if table.overlap and FILE in frame.columns:
-        values = [require(frame, name, f"{role}.overlap", f"the {role}").column for name in table.overlap]
-        # Equal rows in one file are separate events; the third of them repeats the third in another file.
-        copy = F.row_number().over(Window.partitionBy(*values, FILE).orderBy(FILE))
-        numbered = frame.repartition(*values).withColumn("_copy", copy)
-        frame = _first_of_each(numbered, [*values, F.col("_copy")], F.lit(False)).drop("_copy", FILE)
+        frame = _drop_overlap_between_files(frame, table.overlap, role)
     return frame
 
 
-def _first_of_each(frame: DataFrame, ids: list[Column], has_no_id: Column) -> DataFrame:
-    """A row with no id, like a malformed line, repeats no other."""
-    alone = has_no_id | F.col(MALFORMED).isNotNull() if MALFORMED in frame.columns else has_no_id
-    # Ordered in full, so that every pass keeps the same one of two rows that differ.
-    content = F.xxhash64(*(quoted(own.name) for own in frame.schema if "map<" not in own.simpleString()))
-    place = F.row_number().over(
-        Window.partitionBy(*ids, F.when(alone, F.col("_content"))).orderBy("_content")
-    )
-    frame = frame.withColumn("_content", content).withColumn("_place", place)
-    return frame.where(alone | (F.col("_place") == 1)).drop("_content", "_place")
+def _drop_repeated_ids(frame: DataFrame, id_names: list[str], role: str) -> DataFrame:
+    """Keep one row for each value of the id columns, and every row in which one of them is blank."""
+    ids = [text_of(require(frame, name, f"{role}.unique", f"the {role}")) for name in id_names]
+    has_blank_id = reduce(or_, [id_column.isNull() for id_column in ids])
+    return _keep_one_row_per_key(frame, ids, always_keep=has_blank_id)
+
+
+def _drop_overlap_between_files(frame: DataFrame, column_names: list[str], role: str) -> DataFrame:
+    """Keep rows that are equal in these columns as many times as the file with the most of them has them.
+
+    Equal rows in one file are separate events. So they are numbered within each file, and the third in one
+    file is a repeat only of the third in another.
+    """
+    columns = [require(frame, name, f"{role}.overlap", f"the {role}").column for name in column_names]
+    occurrence = F.row_number().over(Window.partitionBy(*columns, FILE).orderBy(FILE))
+    numbered = frame.repartition(*columns).withColumn("_occurrence", occurrence)
+    distinct = _keep_one_row_per_key(numbered, [*columns, F.col("_occurrence")], always_keep=F.lit(False))
+    return distinct.drop("_occurrence", FILE)
+
+
+def _keep_one_row_per_key(frame: DataFrame, key: list[Column], always_keep: Column) -> DataFrame:
+    """Keep one row for each value of `key`. Malformed lines, and rows that meet `always_keep`, all stay.
+
+    Of rows that share a key but differ otherwise, the one with the lowest hash stays, so that every pass over
+    the source keeps the same one.
+    """
+    if MALFORMED in frame.columns:
+        always_keep = always_keep | F.col(MALFORMED).isNotNull()
+    # Spark cannot hash a map.
+    hashable_columns = [quoted(field.name) for field in frame.schema if "map<" not in field.simpleString()]
+    # A row that always stays is partitioned by its hash, so that it takes no other row's first rank.
+    separator = F.when(always_keep, F.col("_row_hash"))
+    rank = F.row_number().over(Window.partitionBy(*key, separator).orderBy("_row_hash"))
+    ranked = frame.withColumn("_row_hash", F.xxhash64(*hashable_columns)).withColumn("_rank_in_key", rank)
+    return ranked.where(always_keep | (F.col("_rank_in_key") == 1)).drop("_row_hash", "_rank_in_key")

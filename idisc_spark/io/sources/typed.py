@@ -1,97 +1,155 @@
-"""Parquet, ORC and Avro. Spark alone would take the columns of one file for those of all."""
+"""Reads the formats that store their own schema: Parquet, ORC and Avro."""
 
 import os
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import NumericType, StructType
+from pyspark.sql.types import DataType, NumericType, StructType
 
 from idisc_spark.errors import IDiscError
 from idisc_spark.io.storage import read_bytes
 from idisc_spark.spark.columns.expressions import leaves, plain, quoted
 
-from .files import FEW_FILES, Files
+from .columns import mark_lacking_columns
+from .files import FEW_FILES, SourceFiles
 
 
-def read_typed(files: Files, kind: str) -> DataFrame:
-    groups = _by_schema(files, kind)
-    frames = {names[0]: _read_alike(files, kind, names) for names in groups}
-    whole, *others = frames.values()
-    columns = {groups[0][0]: [name for name, *_ in leaves(whole.schema)]}
-    for name, frame in zip(list(frames)[1:], others, strict=True):
-        known = {plain(field.name): field for field in whole.schema}
-        # A column of another type is as good as lacking, where Spark would have to guess how to convert it.
-        frame = frame.select(
-            *(
-                F.col(quoted(own.name)).alias(known.get(plain(own.name), own).name)
-                for own in frame.schema
-                if _can_be_merged(own.dataType, known.get(plain(own.name), own).dataType)
-            )
-        )
-        columns[name] = [leaf for leaf, *_ in leaves(frame.schema)]
-        whole = whole.unionByName(frame, allowMissingColumns=True)
-    return files.agreeing(whole, columns)
+class _FileSchema(NamedTuple):
+    """The schema with which Spark can read a file."""
+
+    spark_schema: StructType
+    """Timestamps in nanoseconds, which Spark cannot read, are integers here."""
+    nanosecond_columns: dict[str, bool]
+    """For each column of such timestamps, whether it has a time zone."""
 
 
-def _can_be_merged(one: object, other: object) -> bool:
-    return one == other or any(
-        isinstance(one, kind) and isinstance(other, kind) for kind in (NumericType, StructType)
-    )
+def read_typed(files: SourceFiles, file_format: str) -> DataFrame:
+    """Read Parquet, ORC or Avro files into one table, matching their columns by name.
+
+    Spark alone would take the schema of one file for that of all. So files with the same schema are read
+    together, and the results are united.
+    """
+    path_groups = _group_by_schema(files, file_format)
+    frames = [_read_with_one_schema(files, file_format, paths) for paths in path_groups]
+    union = frames[0]
+    columns_by_file = {path_groups[0][0]: _dotted_names(union.schema)}
+    for paths, frame in zip(path_groups[1:], frames[1:], strict=True):
+        aligned = _align_columns(frame, union.schema)
+        columns_by_file[paths[0]] = _dotted_names(aligned.schema)
+        union = union.unionByName(aligned, allowMissingColumns=True)
+    return mark_lacking_columns(union, files, columns_by_file)
 
 
-def _by_schema(files: Files, kind: str) -> list[list[str]]:
-    names = files.names
-    is_at_hand = kind == "parquet" and os.path.isfile(names[0])
+def _dotted_names(schema: StructType) -> list[str]:
+    """List the names of the columns and of their nested fields, such as `context` and `context.user_id`."""
+    return [dotted_name for dotted_name, *_ in leaves(schema)]
 
-    def schema_of(name: str) -> str:
-        return str([*_arrow_schema(name)] if is_at_hand else _inferred(files, kind, name))
 
-    if not is_at_hand:
+def _align_columns(frame: DataFrame, target_schema: StructType) -> DataFrame:
+    """Prepare `frame` for a union with a table of `target_schema`, by spelling its columns as that does.
+
+    A column whose type conflicts with the target's is dropped, so that it counts as lacking from these files.
+    Spark would otherwise guess how to convert it.
+    """
+    target_fields = {plain(field.name): field for field in target_schema}
+    columns = []
+    for field in frame.schema:
+        target_field = target_fields.get(plain(field.name), field)
+        if _can_be_merged(field.dataType, target_field.dataType):
+            columns.append(F.col(quoted(field.name)).alias(target_field.name))
+    return frame.select(*columns)
+
+
+def _can_be_merged(one: DataType, other: DataType) -> bool:
+    """Return whether two types can share a column: they are equal, both numbers, or both structs."""
+    both_numbers = isinstance(one, NumericType) and isinstance(other, NumericType)
+    both_structs = isinstance(one, StructType) and isinstance(other, StructType)
+    return one == other or both_numbers or both_structs
+
+
+def _group_by_schema(files: SourceFiles, file_format: str) -> list[list[str]]:
+    """Group the paths of the files that have the same schema. Refuse a file that is empty.
+
+    Arrow reads the schema of a local Parquet file at once. Any other file's costs a Spark job, so about a
+    dozen from the first to the last are compared, and the rest only if those differ.
+    """
+    paths = files.paths
+    is_local_parquet = file_format == "parquet" and os.path.isfile(paths[0])
+
+    def schema_text(path: str) -> str:
+        if is_local_parquet:
+            return str(list(_read_parquet_schema(path)))
+        return str(_infer_schema(files, file_format, path))
+
+    if not is_local_parquet:
         files.refuse_empty()
-        # Each schema costs a job, so the rest are asked only if some, from first to last, differ.
-        spread = {*names[:: len(names) // FEW_FILES + 1], names[-1]}
-        if len(spread) == 1 or len(set(map(schema_of, spread))) == 1:
-            return [names]
-    groups = defaultdict(list)
-    for name in names:
-        groups[schema_of(name)].append(name)
-    return list(groups.values())
+        stride = len(paths) // FEW_FILES + 1
+        sampled_paths = {*paths[::stride], paths[-1]}
+        if len(sampled_paths) == 1 or len({schema_text(path) for path in sampled_paths}) == 1:
+            return [paths]
+    paths_by_schema = defaultdict(list)
+    for path in paths:
+        paths_by_schema[schema_text(path)].append(path)
+    return list(paths_by_schema.values())
 
 
-def _read_alike(files: Files, kind: str, names: list[str]) -> DataFrame:
-    schema, nanoseconds = _inferred(files, kind, names[0])
-    frame = files.only(files.reader().format(kind).schema(schema).load(files.table.path), names)
-    for name, has_zone in nanoseconds.items():
-        micros = f"{quoted(name)} div 1000"
-        wall_clock = f"TIMESTAMP_NTZ '1970-01-01' + make_dt_interval(0, 0, 0, {micros} * 0.000001)"
-        frame = frame.withColumn(name, F.expr(f"timestamp_micros({micros})" if has_zone else wall_clock))
+def _read_with_one_schema(files: SourceFiles, file_format: str, paths: list[str]) -> DataFrame:
+    """Read the files at `paths` with the first one's schema. Times in nanoseconds are cut to microseconds."""
+    schema = _infer_schema(files, file_format, paths[0])
+    all_rows = files.reader().format(file_format).schema(schema.spark_schema).load(files.table.path)
+    frame = files.rows_from(all_rows, paths)
+    for name, has_zone in schema.nanosecond_columns.items():
+        microseconds = f"{quoted(name)} div 1000"
+        if has_zone:
+            timestamp = f"timestamp_micros({microseconds})"
+        else:
+            timestamp = f"TIMESTAMP_NTZ '1970-01-01' + make_dt_interval(0, 0, 0, {microseconds} * 0.000001)"
+        frame = frame.withColumn(name, F.expr(timestamp))
     return frame
 
 
-def _inferred(files: Files, kind: str, name: str) -> tuple[StructType, dict[str, bool]]:
-    """A file's schema, with nanoseconds as integers; and for each such column, whether it has a zone."""
+def _infer_schema(files: SourceFiles, file_format: str, path: str) -> _FileSchema:
+    """Ask Spark for one file's schema. If Spark refuses its timestamps in nanoseconds, ask Arrow."""
+    # Spark takes a path as a glob.
+    escaped_path = re.sub(r"[][*?{}\\]", r"\\\g<0>", path)
     try:
-        return files.reader().format(kind).load(re.sub(r"[][*?{}\\]", r"\\\g<0>", name)).schema, {}
+        spark_schema = files.reader().format(file_format).load(escaped_path).schema
+        return _FileSchema(spark_schema, nanosecond_columns={})
     except Exception as error:
         if "NANOS" not in str(error):
             raise
+    return _schema_with_nanoseconds_as_integers(path)
+
+
+def _schema_with_nanoseconds_as_integers(path: str) -> _FileSchema:
+    """Read a Parquet file's schema with Arrow, and declare its nanosecond timestamps as 64-bit integers."""
     from pyspark.sql.pandas.types import from_arrow_schema  # Imports pandas, which is slow.
 
-    arrow = _arrow_schema(name)
-    nanoseconds = {own.name: bool(own.type.tz) for own in arrow if str(own.type).startswith("timestamp[ns")}
-    fields = [own.with_type(pa.int64()) if own.name in nanoseconds else own for own in arrow]
-    return from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True), nanoseconds
+    fields = []
+    nanosecond_columns = {}
+    for field in _read_parquet_schema(path):
+        if pa.types.is_timestamp(field.type) and field.type.unit == "ns":
+            nanosecond_columns[field.name] = bool(field.type.tz)
+            fields.append(field.with_type(pa.int64()))
+        else:
+            fields.append(field)
+    spark_schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)
+    return _FileSchema(spark_schema, nanosecond_columns)
 
 
-def _arrow_schema(name: str) -> pa.Schema:
+def _read_parquet_schema(path: str) -> pa.Schema:
+    """Read a Parquet file's schema on the driver. Refuse a file that is empty or is not Parquet."""
+    is_local = os.path.isfile(path)
     try:
-        file = pq.ParquetFile(name if os.path.isfile(name) else pa.BufferReader(read_bytes(name)))
+        file = pq.ParquetFile(path if is_local else pa.BufferReader(read_bytes(path)))
     except pa.ArrowInvalid:
-        fault = "is not a Parquet file" if not os.path.isfile(name) or os.path.getsize(name) else "is empty"
-        raise IDiscError(f"{name} {fault}. Export it again, or remove it.") from None
+        is_empty = is_local and os.path.getsize(path) == 0
+        fault = "is empty" if is_empty else "is not a Parquet file"
+        raise IDiscError(f"{path} {fault}. Export it again, or remove it.") from None
     with file:
         return file.schema.to_arrow_schema()

@@ -1,4 +1,4 @@
-"""An .xlsx workbook, read on the driver into the text that its CSV would hold."""
+"""Reads an .xlsx workbook on the driver, into the text that its CSV would hold."""
 
 import io
 import re
@@ -13,74 +13,110 @@ from idisc_spark.config.sources import Table
 from idisc_spark.errors import IDiscError, nearest
 from idisc_spark.spark.columns.expressions import FIRST_ROWS
 
-from .files import Files, text_schema
+from .columns import text_schema
+from .files import SourceFiles
 from .layout import Row, find_header
 
+# A larger workbook is refused, because the driver unpacks all of it in memory.
 MAX_WORKBOOK_BYTES = 50_000_000
 
 
-def read_workbook(files: Files) -> DataFrame:
-    table, role = files.table, files.role
-    if len(files.names) != 1:
-        raise IDiscError(f"`{role}.path` must name a single workbook; save several as CSV instead.")
-    name = files.names[0]
+def read_workbook(files: SourceFiles) -> DataFrame:
+    """Read one sheet of a single workbook as text columns, without its titles, headers and empty rows."""
+    if len(files.paths) != 1:
+        raise IDiscError(f"`{files.role}.path` must name a single workbook; save several as CSV instead.")
+    path = files.paths[0]
     files.refuse_empty()
-    whole = files.spark.read.format("binaryFile").option("recursiveFileLookup", True).load(table.path)
-    file = whole.where(F.col("length") <= MAX_WORKBOOK_BYTES).select("content").first()
+    rows_by_sheet = _parse_sheets(_fetch_workbook(files), path)
+    rows = _choose_sheet(rows_by_sheet, files.table, files.role)
+
+    first_rows = rows[:FIRST_ROWS]
+    width = max(len(row) for row in first_rows)
+    padded_first_rows = [_pad_or_cut(row, width) for row in first_rows]
+    column_names, data_start = find_header(padded_first_rows, files.table.names, path)
+    header_row = rows[data_start - 1] if data_start else None
+
+    data_rows = []
+    for row in rows[data_start:]:
+        if row != header_row:
+            data_rows.append([cell or None for cell in _pad_or_cut(row, len(column_names))])
+    return files.spark.createDataFrame(data_rows, text_schema(column_names))
+
+
+def _fetch_workbook(files: SourceFiles) -> bytes:
+    """Fetch the bytes of the source's one file through Spark. Refuse it if it is too large for the driver."""
+    reader = files.spark.read.format("binaryFile").option("recursiveFileLookup", True)
+    small_files = reader.load(files.table.path).where(F.col("length") <= MAX_WORKBOOK_BYTES)
+    file = small_files.select("content").first()
     if file is None:
-        raise IDiscError(f"{name} is over {MAX_WORKBOOK_BYTES // 10**6} MB; save it as CSV.")
-    rows = _choose_sheet(_sheets(file.content, name), table, role)
-    width = max(map(len, rows[:FIRST_ROWS]))
-    header, start = find_header(
-        [row + [""] * (width - len(row)) for row in rows[:FIRST_ROWS]], table.names, name
-    )
-    body = [
-        (row + [""] * len(header))[: len(header)]
-        for row in rows[start:]
-        if row != rows[start - 1] or not start
-    ]
-    return files.spark.createDataFrame([[cell or None for cell in row] for row in body], text_schema(header))
+        raise IDiscError(f"{files.paths[0]} is over {MAX_WORKBOOK_BYTES // 10**6} MB; save it as CSV.")
+    return file.content
 
 
-def _sheets(content: bytes, name: str) -> dict[str, list[Row]]:
-    """The rows that hold anything, for each sheet that has some."""
+def _parse_sheets(content: bytes, path: str) -> dict[str, list[Row]]:
+    """Parse a workbook into rows of text, by the title of their sheet. Empty rows and sheets are left out."""
     from openpyxl import load_workbook  # Slow to import, and most runs never need it.
 
     try:
         workbook = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except (BadZipFile, KeyError, OSError):
-        raise IDiscError(f"{name} is not an .xlsx workbook, or has a password; save it as CSV.") from None
-    sheets = {}
+        raise IDiscError(f"{path} is not an .xlsx workbook, or has a password; save it as CSV.") from None
+    rows_by_sheet = {}
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the sheet short.
-        if rows := list(filter(None, map(_texts, sheet.iter_rows()))):
-            sheets[sheet.title] = rows
-    return sheets
+        all_rows = (_row_as_text(cells) for cells in sheet.iter_rows())
+        filled_rows = [row for row in all_rows if row]
+        if filled_rows:
+            rows_by_sheet[sheet.title] = filled_rows
+    return rows_by_sheet
 
 
-def _texts(cells: Sequence[Any]) -> Row:
-    """A row up to its last value. Formatting alone can stretch it to the sheet's far edge."""
-    filled = {i: text for i, cell in enumerate(cells) if cell.value is not None and (text := _text(cell))}
-    return [filled.get(i, "") for i in range(max(filled, default=-1) + 1)]
-
-
-def _choose_sheet(sheets: dict[str, list[Row]], table: Table, role: str) -> list[Row]:
-    if wanted := str(table.options.get("sheet", "")):
-        if wanted not in sheets:
-            raise IDiscError(f"{table.path[0]} has no sheet `{wanted}` with data. {nearest(wanted, sheets)}")
-        return sheets[wanted]
-    if len(sheets) != 1:
+def _choose_sheet(rows_by_sheet: dict[str, list[Row]], table: Table, role: str) -> list[Row]:
+    """Return the rows of the sheet that `options.sheet` names, or else of the only sheet that has data."""
+    title = str(table.options.get("sheet", ""))
+    if title:
+        if title not in rows_by_sheet:
+            raise IDiscError(
+                f"{table.path[0]} has no sheet `{title}` with data. {nearest(title, rows_by_sheet)}"
+            )
+        return rows_by_sheet[title]
+    if len(rows_by_sheet) != 1:
         raise IDiscError(
-            f"{table.path[0]} has {len(sheets)} sheets with data ({', '.join(sheets)}). "
+            f"{table.path[0]} has {len(rows_by_sheet)} sheets with data ({', '.join(rows_by_sheet)}). "
             f"Name one in `{role}.options.sheet`."
         )
-    return next(iter(sheets.values()))
+    (only_sheet_rows,) = rows_by_sheet.values()
+    return only_sheet_rows
 
 
-def _text(cell: Any) -> str:
+def _row_as_text(cells: Sequence[Any]) -> Row:
+    """Turn a row of openpyxl cells into text, up to its last cell that is not blank.
+
+    The rest are left out because formatting alone can stretch a row to the sheet's far edge.
+    """
+    text_by_index = {}
+    for index, cell in enumerate(cells):
+        if cell.value is None:
+            continue
+        text = _cell_as_text(cell)
+        if text:
+            text_by_index[index] = text
+    width = max(text_by_index, default=-1) + 1
+    return [text_by_index.get(index, "") for index in range(width)]
+
+
+def _cell_as_text(cell: Any) -> str:
+    """Turn an openpyxl cell's value into trimmed text. A whole number is written without ".0"."""
     value = cell.value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    # The id 007 is stored as the number 7 with the format "000".
     if isinstance(value, int) and re.fullmatch("0+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))  # The id 007, stored as the number 7.
+        return str(value).zfill(len(cell.number_format))
     return str(value).strip()
+
+
+def _pad_or_cut(row: Row, width: int) -> Row:
+    """Return the row with exactly `width` cells, by adding empty ones or dropping the last ones."""
+    padding = [""] * (width - len(row))
+    return row[:width] + padding

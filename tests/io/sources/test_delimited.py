@@ -136,8 +136,8 @@ def test_two_stray_quotes_swallow_no_row(spark, tmp_path):
 def test_row_names_as_r_writes_them(spark, tmp_path, mark):
     text = '"id"|"time"|"kind"\n"1"|101|"2026-09-07 10:00"|"quiz"\n"2"|101|"2026-09-08 10:00"|"a video"\n'
     (tmp_path / "log.txt").write_text(text.replace("|", mark))
-    found = [(row["id"], row["time"], row["kind"]) for row in read(spark, tmp_path / "log.txt")]
-    assert found == [("101", "2026-09-07 10:00", "quiz"), ("101", "2026-09-08 10:00", "a video")]
+    cells = [(row["id"], row["time"], row["kind"]) for row in read(spark, tmp_path / "log.txt")]
+    assert cells == [("101", "2026-09-07 10:00", "quiz"), ("101", "2026-09-08 10:00", "a video")]
 
 
 def test_totals_and_a_gradebooks_own_rows_are_no_students(spark, tmp_path):
@@ -158,7 +158,7 @@ def test_formatting_at_a_sheets_far_edge_takes_no_memory(spark, tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert (frame.columns, frame.count()) == (["id", "result"], 1_000)
-    assert peak < 50e6  # A place for each cell would take 130 MB.
+    assert peak < 50e6  # Storing every cell would take 130 MB.
 
 
 def test_a_file_without_a_header(spark, tmp_path):

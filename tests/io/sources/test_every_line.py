@@ -9,7 +9,7 @@ import pytest
 from idisc_spark.config.sources import Source
 from idisc_spark.io.sources.layout import sniff
 from idisc_spark.io.sources.read import MALFORMED, read_source
-from idisc_spark.io.sources.records import records
+from idisc_spark.io.sources.records import join_into_records
 
 NOTES = ["plain", "two words", 'say "hi"', "a, b; c|d\te", "two\nlines", 'a "b",\n\nc, d', "Zoë"]
 
@@ -46,12 +46,12 @@ def random_file(rng, first_id):
     return lines, sound, damaged
 
 
-def assert_accounted_for(found, sound, damaged):
-    """`found` are rows, or the text of a malformed line."""
-    assert len(found) == len(sound) + len(damaged)
-    rows = {row["id"]: row for row in found if isinstance(row, dict)}
+def assert_accounted_for(parsed, sound, damaged):
+    """`parsed` are rows, or the text of a malformed line."""
+    assert len(parsed) == len(sound) + len(damaged)
+    rows = {row["id"]: row for row in parsed if isinstance(row, dict)}
     assert {key: rows.get(key) for key in sound} == sound
-    rest = [str(row) for row in found if not (isinstance(row, dict) and row["id"] in sound)]
+    rest = [str(row) for row in parsed if not (isinstance(row, dict) and row["id"] in sound)]
     assert sorted(key for text in rest for key in damaged if key in text) == sorted(damaged)
 
 
@@ -59,23 +59,24 @@ def test_on_the_driver():
     for seed in range(300):
         lines, sound, damaged = random_file(random.Random(seed), 0)
         layout = sniff(lines, [], {}, "log.csv")
-        texts = [text for text in records(lines, layout.dialect, layout.shape) if text][len(layout.above) :]
-        found = [
-            dict(zip(layout.names, cells, strict=True))
+        records = [text for text in join_into_records(lines, layout.dialect, layout.shape) if text]
+        texts = records[len(layout.rows_above_data) :]
+        parsed = [
+            dict(zip(layout.column_names, cells, strict=True))
             if len(cells := layout.dialect.cells(text)) == 3
             else text
             for text in texts
         ]
-        assert_accounted_for(found, sound, damaged)
+        assert_accounted_for(parsed, sound, damaged)
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.heavy) for seed in range(1, 6))])
 def test_through_spark(spark, tmp_path, seed):
     rng, sound, damaged = random.Random(seed), {}, set()
     for number in range(6):
-        lines, own_sound, own_damaged = random_file(rng, 1_000 * number)
+        lines, file_sound, file_damaged = random_file(rng, 1_000 * number)
         text = rng.choice(["", "\ufeff"]) + rng.choice(["\n", "\r\n"]).join(lines)
         (tmp_path / f"{number}.csv").write_bytes(text.encode())
-        sound, damaged = sound | own_sound, damaged | own_damaged
+        sound, damaged = sound | file_sound, damaged | file_damaged
     rows = [row.asDict() for row in read_source(spark, Source(path=str(tmp_path)), "events").collect()]
     assert_accounted_for([row.pop(MALFORMED) or row for row in rows], sound, damaged)

@@ -192,9 +192,9 @@ def canvas_json(folder):
     for record, row in zip(records, log, strict=False):
         for (part, name), value in zip((name.split(".") for name in header), row, strict=True):
             record[part] |= {name: int(value) if str(value).isdigit() else value} if value else {}
-    for job, own in ("job_1", records[:200]), ("job_2", records[150:]):
+    for job, job_records in ("job_1", records[:200]), ("job_2", records[150:]):
         (folder / "web_logs" / job).mkdir(parents=True)
-        text = "\n".join(map(json.dumps, own))
+        text = "\n".join(map(json.dumps, job_records))
         (folder / "web_logs" / job / "part-00000.json.gz").write_bytes(gzip.compress(text.encode()))
     return canvas_roster(folder)
 
@@ -239,7 +239,9 @@ def xapi(folder):
         "page-1.json": json.dumps({"statements": statements[90:150], "more": "/next"}),
         "page-2.json": json.dumps({"more": "", "statements": statements[150:200]}, indent=1),
         "page-3.json": json.dumps({"statements": [], "more": ""}),
-        "stored.jsonl": "\n".join(json.dumps({"id": 1, "statement": own}) for own in statements[200:250]),
+        "stored.jsonl": "\n".join(
+            json.dumps({"id": 1, "statement": statement}) for statement in statements[200:250]
+        ),
         "nested.json": json.dumps([statements[250:260], statements[260:300]]),
         "lines.jsonl": "\n".join(map(json.dumps, statements[300:])),
     }

@@ -14,7 +14,7 @@ from idisc_spark.config.clock import Clock
 from idisc_spark.config.settings import TableSettings
 from idisc_spark.config.sources import Source
 from idisc_spark.errors import IDiscError
-from idisc_spark.io.sources.documents import wrapping_of
+from idisc_spark.io.sources.documents import sniff_json
 from idisc_spark.io.sources.read import MALFORMED, read_source
 from idisc_spark.spark.columns.values import find, instant_of
 
@@ -75,9 +75,11 @@ def test_nanoseconds_as_pandas_writes_them(spark, tmp_path):
         local, zoned = pa.array([noon], pa.timestamp(unit)), pa.array([noon], pa.timestamp(unit, "UTC"))
         write(tmp_path / f"{unit}.parquet", local=local, zoned=zoned)
     frame, clock = read(spark, tmp_path), Clock("Europe/London", True)
-    found = frame.select(*(instant_of(find(frame, name), clock, TableSettings()) for name in frame.columns))
+    instants = frame.select(
+        *(instant_of(find(frame, name), clock, TableSettings()) for name in frame.columns)
+    )
     seconds = noon.replace(tzinfo=UTC).timestamp()
-    assert list(map(tuple, found.collect())) == [(seconds, seconds + 3_600)] * 2
+    assert list(map(tuple, instants.collect())) == [(seconds, seconds + 3_600)] * 2
 
 
 def test_repeats_count_once(spark, tmp_path):
@@ -101,7 +103,7 @@ def test_wrapped_json_needs_no_settings_and_keeps_its_malformed_lines(spark, tmp
 
 
 @pytest.mark.parametrize(
-    ("document", "names", "route"),
+    ("document", "names", "steps"),
     [
         ([[STATEMENT]], [], ("[]", "[]")),
         ([{"statements": [{"statement": STATEMENT}]}], [], ("[]", "statements", "[]", "statement")),
@@ -110,9 +112,9 @@ def test_wrapped_json_needs_no_settings_and_keeps_its_malformed_lines(spark, tmp
         (STATEMENT | {"object": STATEMENT}, ["actor", "verb", "object"], ()),
     ],
 )
-def test_the_way_to_a_documents_events(document, names, route):
+def test_the_way_to_a_documents_events(document, names, steps):
     for indent in (None, 1):
-        assert wrapping_of(json.dumps(document, indent=indent).splitlines(), names).route == route
+        assert sniff_json(json.dumps(document, indent=indent).splitlines(), names).steps_to_events == steps
 
 
 def test_downloads_that_each_hold_the_whole_history_are_refused(spark, tmp_path):

@@ -105,8 +105,8 @@ def test_the_model_keeps_the_order_of_day_and_month(spark):
 
     model = term.idisc().fit(*term.frames(spark, log), as_of=AS_OF)
     scores = model.transform(*term.frames(spark, november), as_of=AS_OF)
-    found = Counter(dict(scores.select("id", "events").collect()))
-    assert found == Counter(event.student for event in EVENTS if event.time.month == 11)
+    events_by_student = Counter(dict(scores.select("id", "events").collect()))
+    assert events_by_student == Counter(event.student for event in EVENTS if event.time.month == 11)
 
 
 CONFIG = """

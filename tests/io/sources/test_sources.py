@@ -27,12 +27,12 @@ def test_typed_input_is_read_as_it_is(spark, tmp_path):
     table = spark.range(3).selectExpr("id", "id * 2 AS twice", "1 AS term")
     table.write.partitionBy("term").parquet(str(tmp_path / "log"))
     table.createOrReplaceTempView("typed_log")
-    for place in (
+    for location in (
         {"path": str(tmp_path / "log")},
         {"table": "typed_log"},
         {"query": "SELECT * FROM typed_log"},
     ):
-        frame = read(spark, **place, where="id > 0")
+        frame = read(spark, **location, where="id > 0")
         assert frame.dtypes == table.dtypes
         assert rows(frame, "id", "twice") == [(1, 2), (2, 4)]
 
@@ -68,8 +68,8 @@ def test_json_that_spark_would_read_in_part_is_refused(spark, tmp_path, text):
 def test_a_database(spark, tmp_path):
     options = {"url": f"jdbc:derby:{tmp_path}/lms;create=true"}
     spark.range(3).selectExpr("id AS USERID").write.jdbc(options["url"], "events")
-    for place in {"table": "events"}, {"query": "SELECT userid FROM events"}:
-        frame = read(spark, format="jdbc", options=options, where="userid > 0", **place)
+    for location in {"table": "events"}, {"query": "SELECT userid FROM events"}:
+        frame = read(spark, format="jdbc", options=options, where="userid > 0", **location)
         assert rows(frame, "userid") == [(1,), (2,)]
 
 
