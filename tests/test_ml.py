@@ -36,14 +36,14 @@ def test_a_saved_pipeline_gives_the_librarys_scores(term, tmp_path):
     expected = fitted.model.transform(events, students, AS_OF).where("status = 'scored'")
     expected = expected.toPandas().sort_values("enrolment_id")
     predictions = pipeline.transform(students)
-    found = predictions.toPandas().sort_values("enrolment_id")
-    assert list(found) == [*students.columns, "features", "rawPrediction", "probability", "prediction"]
-    assert found["enrolment_id"].tolist() == expected["enrolment_id"].tolist()
-    assert found["prediction"].tolist() == expected["prediction"].tolist()
-    np.testing.assert_allclose([list(row) for row in found["features"]], np.stack(expected["embedding"]))
-    np.testing.assert_allclose([row[1] for row in found["probability"]], expected["probability"])
+    actual = predictions.toPandas().sort_values("enrolment_id")
+    assert list(actual) == [*students.columns, "features", "rawPrediction", "probability", "prediction"]
+    assert actual["enrolment_id"].tolist() == expected["enrolment_id"].tolist()
+    assert actual["prediction"].tolist() == expected["prediction"].tolist()
+    np.testing.assert_allclose([list(row) for row in actual["features"]], np.stack(expected["embedding"]))
+    np.testing.assert_allclose([row[1] for row in actual["probability"]], expected["probability"])
     auc = BinaryClassificationEvaluator(numBins=0).evaluate(predictions)
-    assert auc == pytest.approx(roc_auc_score(found["label"], expected["probability"]))
+    assert auc == pytest.approx(roc_auc_score(actual["label"], expected["probability"]))
 
     kept = fitted.transform(students, {fitted.handleInvalid: "keep"}).toPandas()
     assert (len(kept), kept["probability"].count()) == (400, 300)

@@ -106,11 +106,11 @@ def started(command, log, env=None):
 
 def wait_for(condition, process, log, pause=0.2):
     deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
+    while not (result := condition()):
         assert process.poll() is None, log.read_text()[-6000:]
         assert time.monotonic() < deadline, log.read_text()[-6000:]
         time.sleep(pause)
-    return found
+    return result
 
 
 def free_port():
@@ -118,10 +118,10 @@ def free_port():
         return server.getsockname()[1]
 
 
-def assert_same_scores(found: pd.DataFrame, expected: pd.DataFrame, tolerance=1e-9):
-    found, expected = (frame.sort_values("enrolment_id") for frame in (found, expected))
+def assert_same_scores(actual: pd.DataFrame, expected: pd.DataFrame, tolerance=1e-9):
+    actual, expected = (frame.sort_values("enrolment_id") for frame in (actual, expected))
     for name in ("enrolment_id", "status", "horizon", "events"):
-        assert found[name].tolist() == expected[name].tolist()
+        assert actual[name].tolist() == expected[name].tolist()
     for name in ("probability", "embedding"):
-        ours, theirs = (np.array(frame[name].tolist(), float) for frame in (found, expected))
+        ours, theirs = (np.array(frame[name].tolist(), float) for frame in (actual, expected))
         np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)

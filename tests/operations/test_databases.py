@@ -121,8 +121,10 @@ def submit(python, folder, *job):
 def test_ten_million_rows_are_scored_with_a_heap_of_one_gigabyte(term, url, spark35, tmp_path):
     source = [f"--set=events.{setting}" for setting in ("format=jdbc", "table=many", f"options.url={url}")]
     submit(spark35, tmp_path, *term.score_arguments, *source, "--table=risk", "--verbose")
-    found = pd.read_parquet(tmp_path / "spark-warehouse" / "risk").sort_values("enrolment_id")
-    np.testing.assert_array_equal(found["events"], COPIES * term.scores.sort_values("enrolment_id")["events"])
+    scores = pd.read_parquet(tmp_path / "spark-warehouse" / "risk").sort_values("enrolment_id")
+    np.testing.assert_array_equal(
+        scores["events"], COPIES * term.scores.sort_values("enrolment_id")["events"]
+    )
     (record,) = pd.read_parquet(tmp_path / "spark-warehouse" / "risk_runs")["record"]
     assert json.loads(record)["rows"]["used"] == COPIES * term.scores["events"].sum()
     assert "horse" not in record
@@ -132,11 +134,11 @@ def test_ten_million_rows_are_scored_with_a_heap_of_one_gigabyte(term, url, spar
 def test_times_splits_and_scores(term, url, spark35, tmp_path, version):
     python = spark35 if version == "3.5" else sys.executable
     printed = submit(python, tmp_path, support.PROGRAMS / "database.py", url, term.folder, AS_OF)
-    found = json.loads(printed.splitlines()[-1])
+    results = json.loads(printed.splitlines()[-1])
     instant = pd.Timestamp("2025-11-02 06:30:00Z").timestamp()
-    assert found["times"] == [["timestamp_ntz", "2025-03-09 02:30:00", instant]] * 2
-    assert found["tasks"] == {"small": 1, "large": 8, "query": 1, "query by column": 3, "by time": 2}
-    assert found["rows by column"] == found["rows by time"] == term.events.count()
+    assert results["times"] == [["timestamp_ntz", "2025-03-09 02:30:00", instant]] * 2
+    assert results["tasks"] == {"small": 1, "large": 8, "query": 1, "query by column": 3, "by time": 2}
+    assert results["rows by column"] == results["rows by time"] == term.events.count()
     assert_same_scores(pd.read_parquet(tmp_path / "scores"), term.scores)
 
 

@@ -39,19 +39,22 @@ def test_a_driver_killed_in_mid_write_loses_nothing_and_the_next_run_is_quiet(sp
 
 
 def test_the_users_spark_settings_win(tmp_path):
-    own = {
+    settings = {
         "spark.master": "local[1]",
         "spark.driver.memory": "700m",
         "spark.sql.shuffle.partitions": "7",
     }
-    (tmp_path / "spark-defaults.conf").write_text("".join(f"{name} {value}\n" for name, value in own.items()))
+    (tmp_path / "spark-defaults.conf").write_text(
+        "".join(f"{name} {value}\n" for name, value in settings.items())
+    )
     query = (
         "import sys; from idisc_spark.cli.session import command_session\n"
         "spark = command_session(verbose=False)\n"
         "print(*map(spark.conf.get, sys.argv[1:]), spark._jvm.Runtime.getRuntime().maxMemory() >> 30)"
     )
     done = run(
-        [IDISC[0], "-c", query, *own, "spark.driver.host"], env=support.environment(SPARK_CONF_DIR=tmp_path)
+        [IDISC[0], "-c", query, *settings, "spark.driver.host"],
+        env=support.environment(SPARK_CONF_DIR=tmp_path),
     )
-    assert done.stdout.split() == [*own.values(), "127.0.0.1", "0"]
+    assert done.stdout.split() == [*settings.values(), "127.0.0.1", "0"]
     assert done.stderr == ""

@@ -96,7 +96,7 @@ def test_the_databricks_task_raises_on_a_fault_and_only_then(term, tmp_path, mon
 
 
 @pytest.mark.parametrize(
-    ("path", "place"),
+    ("path", "expected"),
     [
         ("file:/data/a b%20", "/data/a b%20"),
         ("file:///data/x/", "/data/x"),
@@ -105,5 +105,5 @@ def test_the_databricks_task_raises_on_a_fault_and_only_then(term, tmp_path, mon
         ("s3a://bucket/x/", "s3a://bucket/x"),
     ],
 )
-def test_paths_are_understood_as_spark_spells_them(path, place):
-    assert storage.absolute(path) == place
+def test_paths_are_understood_as_spark_spells_them(path, expected):
+    assert storage.absolute(path) == expected

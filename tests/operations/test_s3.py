@@ -36,7 +36,7 @@ POLICY = {
 def s3(term, spark35, tmp_path_factory):
     folder, programs = tmp_path_factory.mktemp("s3"), support.tool("minio") / "bin"
     address, log = f"127.0.0.1:{support.free_port()}", folder / "log"
-    own = support.environment(
+    minio_environment = support.environment(
         MINIO_ROOT_USER="owner",
         MINIO_ROOT_PASSWORD=SECRET,
         MINIO_UPDATE="off",
@@ -55,7 +55,7 @@ def s3(term, spark35, tmp_path_factory):
         folder / "certs",
         folder / "data",
     ]
-    with support.started(serve, log, own) as server:
+    with support.started(serve, log, minio_environment) as server:
         support.wait_for(lambda: "API:" in log.read_text(), server, log)
         (folder / "policy.json").write_text(json.dumps(POLICY))
         for words in (
@@ -66,7 +66,7 @@ def s3(term, spark35, tmp_path_factory):
             ["admin", "policy", "create", "here", "team", folder / "policy.json"],
             ["admin", "policy", "attach", "here", "team", "--user", "team"],
         ):
-            run([programs / "mc", *words], env=own)
+            run([programs / "mc", *words], env=minio_environment)
 
         settings = {
             "endpoint": f"http://{address}",

@@ -26,7 +26,7 @@ frames = {
 }
 students = spark.read.parquet(f"{term}/students")
 IDiscModel.load(f"{term}/model").transform(frames["query by column"], students, as_of).write.parquet("scores")
-found = {
+results = {
     "times": [
         frame.selectExpr("typeof(wall)", "string(wall)", "unix_seconds(instant)").first()
         for frame in (read("times"), read(query="SELECT * FROM times -- all of them"))
@@ -35,4 +35,4 @@ found = {
     "rows by column": frames["query by column"].count(),
     "rows by time": frames["by time"].count(),
 }
-print(json.dumps(found))
+print(json.dumps(results))
