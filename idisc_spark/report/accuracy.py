@@ -1,222 +1,121 @@
-"""An evaluation as tables and sentences of plain text, for the page and the terminal alike."""
+"""What an evaluation says about the predictions, in sentences of plain text.
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+An evaluation is the JSON that `evaluate` returns. It has a *split* for each way of holding students out.
+A split has *results* for each horizon, overall, and for each group of `--by`. Results count the `students`
+and the `positives`, and hold the *metrics* of the "model" and of its baselines, "patterns" and "summaries".
+"""
 
-from .style import counted, percent, whole_percent
+from collections.abc import Mapping
+from typing import Any
 
-Block = Mapping[str, Any]
+from .style import format_whole_percent
 
-# In the order of their honesty about next year's courses.
+JsonObject = Mapping[str, Any]
+
+# The split that says most about next year's courses comes first.
 SPLIT_TITLES = {
     "cohort": "Whole cohorts held out",
     "saved": "The saved model",
     "student": "Five folds by student",
 }
+_HOW_SPLIT_WAS_MEASURED = {
+    "cohort": "This was measured on whole courses that the model had not seen.",
+    "saved": "This was measured on students whose outcomes are now known.",
+    "student": "This was measured on unseen students of the same courses; a new course may do worse.",
+}
+
+CHANCE_AUC = 0.5
+"""The AUC of a random ranking. A model is clearly better only if its whole 95% interval is above this."""
 USEFUL_AUC = 0.7
-FEWEST_STUDENTS = 20
-"""A smaller group's rates are mostly chance, and could tell of one person."""
-
-_SURELY_ABOVE = 0.6
-_NEARLY_AS_WELL = 0.015
-_HORIZONS_SHOWN = 15
-_GROUPS_SHOWN = 40
-
-
-class Table(NamedTuple):
-    title: str
-    rows: list[list[str]]
-    """The first is the header."""
-    note: str = ""
-    marked: str = ""
-    """The first cell of the row that matters most."""
+"""Predictions are worth acting on from this AUC, the usual rule of thumb for an acceptable ranking."""
+_MIN_AUC_LOWER_BOUND = 0.6
+"""A useful AUC's 95% interval must also start this high, so that a lucky small sample does not pass."""
+_MIN_GAIN_OVER_SUMMARIES = 0.015
+"""A smaller gain in AUC hardly changes a list, so the summaries are said to do nearly as well."""
+MIN_GROUP_STUDENTS = 20
+"""A smaller group's rates are mostly chance and could identify a person, so the page leaves them out."""
 
 
-def splits(evaluation: Block) -> dict[str, Block]:
-    return {name: evaluation["splits"][name] for name in SPLIT_TITLES if name in evaluation["splits"]}
+def ordered_splits(evaluation: JsonObject) -> dict[str, JsonObject]:
+    """Return an evaluation's splits by name, starting with the one that says most about new courses."""
+    splits = evaluation["splits"]
+    return {name: splits[name] for name in SPLIT_TITLES if name in splits}
 
 
-def first_useful(split: Block) -> str | None:
-    """The first horizon whose AUC is useful, and not by chance, after which none is clearly poor."""
-    found = None
-    for horizon, block in split["by_horizon"].items():
-        auc, interval = block["model"]["auc"], block["model"]["auc_interval"]
-        if auc is None or block["students"] < FEWEST_STUDENTS:
+def first_useful_horizon(split: JsonObject) -> str | None:
+    """Return the horizon from which the predictions are worth acting on, or None if there is none.
+
+    It is the first whose AUC is useful, and not by chance, and after which no AUC is clearly below useful.
+    """
+    first_useful = None
+    for horizon, results in split["by_horizon"].items():
+        auc = results["model"]["auc"]
+        if auc is None or results["students"] < MIN_GROUP_STUDENTS:
             continue
-        if interval[1] < USEFUL_AUC:
-            found = None
-        elif found is None and auc >= USEFUL_AUC and interval[0] >= _SURELY_ABOVE:
-            found = horizon
-    return found
+        auc_low, auc_high = results["model"]["auc_interval"]
+        if auc_high < USEFUL_AUC:
+            first_useful = None
+        elif first_useful is None and auc >= USEFUL_AUC and auc_low >= _MIN_AUC_LOWER_BOUND:
+            first_useful = horizon
+    return first_useful
 
 
-def when_to_act(evaluation: Block, unit: str | None, positive: str) -> list[str]:
-    """`unit` is the word for a period; None for a model with no time."""
-    name, split = next(iter(splits(evaluation).items()))
-    how = {
-        "cohort": "This was measured on whole courses that the model had not seen.",
-        "saved": "This was measured on students whose outcomes are now known.",
-        "student": "This was measured on unseen students of the same courses; a new course may do worse.",
-    }[name]
-    horizon = first_useful(split)
+def when_to_act(evaluation: JsonObject, unit: str | None, positive_outcome: str) -> list[str]:
+    """Say from when the predictions are worth acting on. The verdict is first, and its evidence follows.
+
+    `unit` is the word for a period, such as "week", or None for a model with no time mode.
+    """
+    splits = ordered_splits(evaluation)
+    strictest = next(iter(splits))
+    split = splits[strictest]
+    how_measured = _HOW_SPLIT_WAS_MEASURED[strictest]
+    horizon = first_useful_horizon(split)
     if horizon is None:
-        return [
-            "The predictions are not clearly good enough to act on" + " at any point" * bool(unit) + ".",
-            how,
-        ]
-    block = split["by_horizon"][horizon]
+        at_any_point = " at any point" if unit else ""
+        return [f"The predictions are not clearly good enough to act on{at_any_point}.", how_measured]
+
+    results = split["by_horizon"][horizon]
+    from_when = f" from the end of {unit} {horizon}" if unit else ""
+    then = " then" if unit else ""
     return [
-        "The predictions are worth acting on" + f" from the end of {unit} {horizon}" * bool(unit) + ".",
-        f"Of the tenth of students ranked most at risk{' then' * bool(unit)}, "
-        f"{whole_percent(_top_tenth(block))} had the outcome {positive}, "
-        f"against {whole_percent(_base_rate(block))} of all.",
-        how,
+        f"The predictions are worth acting on{from_when}.",
+        f"Of the tenth of students ranked most at risk{then}, "
+        f"{format_whole_percent(top_tenth_precision(results))} had the outcome {positive_outcome}, "
+        f"against {format_whole_percent(base_rate(results))} of all.",
+        how_measured,
     ]
 
 
-def beside_baselines(overall: Block, when: str) -> str:
-    """AUC is never given without its baselines."""
-    model, patterns, summaries = (overall[name]["auc"] for name in ("model", "patterns", "summaries"))
-    if model is None:
+def describe_auc(results: JsonObject, when: str) -> str:
+    """State the model's AUC with both baselines', and warn if it barely beats chance or the summaries.
+
+    `when` says when the students were judged, such as "the last horizon".
+    """
+    model_auc = results["model"]["auc"]
+    if model_auc is None:
         return "These students are all of one class, so there is no AUC."
-    low, high = overall["model"]["auc_interval"]
+    auc_low, auc_high = results["model"]["auc_interval"]
+    patterns_auc = results["patterns"]["auc"]
+    summaries_auc = results["summaries"]["auc"]
     text = (
-        f"At {when}, AUC is {model:.3f} (95% interval {low:.3f} to {high:.3f}) on "
-        f"{overall['students']:,} students. "
-        f"Patterns alone reach {patterns:.3f}, and simple summaries of activity alone {summaries:.3f}."
+        f"At {when}, AUC is {model_auc:.3f} (95% interval {auc_low:.3f} to {auc_high:.3f}) on "
+        f"{results['students']:,} students. Patterns alone reach {patterns_auc:.3f}, "
+        f"and simple summaries of activity alone {summaries_auc:.3f}."
     )
-    if low <= 0.5:
+    if auc_low <= CHANCE_AUC:
         return f"{text} That is not clearly better than chance."
-    if model - summaries < _NEARLY_AS_WELL:
-        how = "nearly" if summaries < model else "at least"
-        return f"{text} The summaries do {how} as well: here the patterns explain more than they predict."
+    if model_auc - summaries_auc < _MIN_GAIN_OVER_SUMMARIES:
+        degree = "nearly" if summaries_auc < model_auc else "at least"
+        return f"{text} The summaries do {degree} as well: here the patterns explain more than they predict."
     return text
 
 
-def headline_figures(block: Block) -> list[str]:
-    """The students, the base rate, the top tenth's precision and the AUC."""
-    rates = map(percent, (_base_rate(block), _top_tenth(block)))
-    return [f"{block['students']:,}", *rates, auc_text(block["model"], interval=True)]
+def base_rate(results: JsonObject) -> float:
+    """Return the share of the judged students who are in the positive class."""
+    return float(results["positives"] / results["students"])
 
 
-def horizon_table(split: Block, unit: str) -> Table:
-    useful = first_useful(split)
-    judged = {at: block for at, block in split["by_horizon"].items() if block["students"] >= FEWEST_STUDENTS}
-    rows = [[f"{unit} {at}", *headline_figures(judged[at])] for at in some_horizons(list(judged), useful)]
-    header = ["after", "students", "base rate", "top tenth", "AUC (95%)"]
-    return Table("", [header, *rows], marked=f"{unit} {useful}")
-
-
-def list_tables(split: Block, unit: str) -> list[Table]:
-    """How the advisors' lists did, where the evaluation was given `--top`."""
-    lists = split.get("lists")
-    if not lists:
-        return []
-    per = f" for each {' and '.join(lists['per'])}" if lists["per"] else ""
-    by_horizon = [
-        [f"{unit} {at}", f"{own['flagged']:,}", *_percents(own, "base_rate", "precision", "reach")]
-        for at in some_horizons(list(lists["by_horizon"]), first_useful(split))
-        for own in [lists["by_horizon"][at]]
-    ]
-    if own := lists.get("on_date"):
-        figures = _percents(own, "base_rate", "precision", "reach")
-        by_horizon.append([f"as of {own['as_of']}", f"{own['flagged']:,}", *figures])
-    capacity = [_percents(own, "share", "precision", "reach") for own in lists["capacity"]]
-    return [
-        Table(
-            f"Lists of the top {lists['top']}{per}",
-            [["after", "listed", "base rate", "precision", "reach"], *by_horizon],
-            _lead(lists["lead"], unit),
-        ),
-        Table("Longer and shorter lists", [["students listed", "precision", "reach"], *capacity]),
-        *(
-            _group_table(
-                f"The lists by {column}",
-                [column, "students", "listed (95%)", "reach (95%)", "predicted", "actual (95%)"],
-                groups,
-                {
-                    value: [
-                        *(_with_interval(own, name) for name in ("flag_rate", "reach")),
-                        *_percents(own, "mean_probability"),
-                        _with_interval(own, "rate"),
-                    ]
-                    for value, own in groups.items()
-                },
-            )
-            for column, groups in lists["by"].items()
-        ),
-    ]
-
-
-def group_tables(split: Block) -> list[Table]:
-    """The slices of `--by`."""
-    return [
-        _group_table(
-            f"Accuracy by {column}",
-            [column, "students", "predicted", "actual", "AUC (95%)"],
-            groups,
-            {
-                value: [
-                    percent(own["model"]["mean_probability"]),
-                    percent(_base_rate(own)),
-                    auc_text(own["model"], interval=True),
-                ]
-                for value, own in groups.items()
-            },
-        )
-        for column, groups in split["by"].items()
-    ]
-
-
-def some_horizons(horizons: Sequence[str], wanted: str | None) -> list[str]:
-    """A table's worth, evenly spaced, with the first, the last and the `wanted` one."""
-    step = max(1, -(-len(horizons) // _HORIZONS_SHOWN))
-    chosen = {*horizons[step - 1 :: step], *horizons[:1], *horizons[-1:], wanted}
-    return [horizon for horizon in horizons if horizon in chosen]
-
-
-def auc_text(metrics: Block, interval: bool = False) -> str:
-    if metrics["auc"] is None:
-        return "one class only" if interval else "–"
-    return f"{metrics['auc']:.3f}" + " ({:.3f} to {:.3f})".format(*metrics["auc_interval"]) * interval
-
-
-def _group_table(title: str, header: list[str], groups: Block, cells: Mapping[str, list[str]]) -> Table:
-    large = [value for value, own in groups.items() if own["students"] >= FEWEST_STUDENTS]
-    shown = sorted(sorted(large, key=lambda value: -groups[value]["students"])[:_GROUPS_SHOWN])
-    notes = [
-        f"Not shown: {counted(count, 'group')} {why}."
-        for count, why in [
-            (len(groups) - len(large), f"of fewer than {FEWEST_STUDENTS} students"),
-            (len(large) - len(shown), f"beyond the largest {_GROUPS_SHOWN}"),
-        ]
-        if count
-    ]
-    rows = [[value, f"{groups[value]['students']:,}", *cells[value]] for value in shown]
-    return Table(title, [header, *rows], " ".join(notes))
-
-
-def _lead(lead: Block | None, unit: str) -> str:
-    if not lead or lead["leavers"] < FEWEST_STUDENTS:
-        return ""
-    text = f"Of {lead['leavers']:,} students who left, {lead['flagged_before_exit']:,} had been on a list"
-    periods = lead["median_periods"]
-    return f"{text}." if periods is None else f"{text}, typically {counted(periods, unit)} before leaving."
-
-
-def _base_rate(block: Block) -> float:
-    return float(block["positives"] / block["students"])
-
-
-def _top_tenth(block: Block) -> float:
-    return float(next(own["precision"] for own in block["model"]["top"] if own["percent"] == 10))
-
-
-def _percents(block: Block, *names: str) -> list[str]:
-    return ["–" if block[name] is None else percent(block[name]) for name in names]
-
-
-def _with_interval(block: Block, name: str) -> str:
-    if block[name] is None:
-        return "–"
-    return "{} ({} to {})".format(*map(percent, (block[name], *block[f"{name}_interval"])))
+def top_tenth_precision(results: JsonObject) -> float:
+    """Return the share in the positive class among the 10% of students whom the model ranks most at risk."""
+    precision_by_percent = {top["percent"]: top["precision"] for top in results["model"]["top"]}
+    return float(precision_by_percent[10])

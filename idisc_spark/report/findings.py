@@ -1,4 +1,4 @@
-"""The report's first screen: the data, what was found in it, and the plainest facts, as plain text."""
+"""The report's first screen, as plain text: the data, the findings, the simplest facts and the cautions."""
 
 from datetime import date
 from typing import NamedTuple
@@ -10,11 +10,14 @@ from idisc_spark.records.model import Record
 
 from . import evidence
 from .names import outcome, period_unit
-from .style import counted, quantity, whole_percent
+from .style import format_count, format_whole_percent, pluralize
 
-_MOST_FINDINGS = 3
-_ALIKE = 0.5
-_UNITS = {
+_MAX_FINDINGS = 3
+"""This many cards fit side by side on the first screen."""
+_REPEAT_OVERLAP = 0.5
+"""Two patterns of one class that overlap this much say nearly the same thing, so only one is a finding."""
+
+_ACTIVITY_UNIT_BY_TRANSFORM = {
     "log1p": "log(1 + {count}) in each cell ({cell}), summed, for the mean student",
     "none": "the mean student's {count}",
     "binary": "the number of cells ({cell}) with any event, for the mean student",
@@ -22,143 +25,179 @@ _UNITS = {
 
 
 class Finding(NamedTuple):
+    """A pattern chosen for the first screen, with the words that go above and below its description."""
+
     pattern: Pattern
-    standing: str
+    verdict_phrase: str
     detail: str
 
 
-def about(record: Record) -> str:
-    """What data, which dates and how many students."""
-    training, axes = record.training, record.predictor.features.grid.axes
-    where = (
-        f" in {counted(record.cohort_count, 'course')}"
-        if record.cohort_count and not is_sampled(record)
-        else ""
-    )
-    followed = f", each followed for {window(record)}" if record.settings.time else ""
-    dates = ", between {} and {}".format(*map(_day, training.dates)) if training.dates else ""
-    kinds = listed([axis.name for axis in axes if axis.kind != "time"])
-    return (
-        f"{counted(sum(training.students.classes), 'student')}{where}{followed}{dates}. "
-        f"The data are {counted(training.rows.used, 'recorded action')}, or events, described by {kinds}."
-    )
+def describe_data(record: Record) -> str:
+    """Say what the model was fitted on: how many students, courses and events, and between which dates."""
+    training = record.training
+    students = pluralize(sum(training.students.classes), "student")
+    if record.cohort_count and not _is_sampled(record):  # Only the sample's cohorts were counted.
+        students += f" in {pluralize(record.cohort_count, 'course')}"
+    if record.settings.time:
+        students += f", each followed for {describe_window(record)}"
+    if training.dates:
+        first_date, last_date = training.dates
+        students += f", between {_format_date(first_date)} and {_format_date(last_date)}"
+    events = pluralize(training.rows.used, "recorded action")
+    mode_names = [axis.name for axis in record.predictor.features.grid.axes if axis.kind != "time"]
+    return f"{students}. The data are {events}, or events, described by {listed(mode_names)}."
 
 
-def window(record: Record) -> str:
-    time, unit = record.settings.time, period_unit(record)
+def describe_window(record: Record) -> str:
+    """Name the span of time in which a student's events count, such as "their first 12 weeks"."""
+    time = record.settings.time
+    unit = period_unit(record)
     if time is None or unit is None:
         return "the whole log"
     if time.step is None:
-        return f"their whole course, cut into {counted(time.periods, 'equal part')}"
-    step = f"{time.step:g}" if isinstance(time.step, float) else time.step
-    return f"their first {counted(time.periods, unit)}" + f" of {step} each" * (unit == "period")
+        return f"their whole course, cut into {pluralize(time.periods, 'equal part')}"
+    window = f"their first {pluralize(time.periods, unit)}"
+    if unit == "period":  # Unlike "week", this word does not say how long it is.
+        step = f"{time.step:g}" if isinstance(time.step, float) else time.step
+        window += f" of {step} each"
+    return window
 
 
-def is_sampled(record: Record) -> bool:
-    return record.training.sample < sum(record.training.students.classes)
+def distinctive_patterns(record: Record) -> list[Pattern]:
+    """List the distinctive patterns, the strongest first.
 
-
-def distinctive(record: Record) -> list[Pattern]:
-    """Signs first, by their gap in the outcome. Then the others, by their gap in share."""
-
-    def weight(own: Pattern) -> tuple[bool, float]:
-        if own.reading == "sign" and own.rates:
-            return True, abs(own.rates[0].rate - own.rates[1].rate)
-        return False, own.share[own.label] - own.share[1 - own.label]
-
-    return sorted((own for own in record.patterns if own.verdict == "distinctive"), key=weight, reverse=True)
-
-
-def findings(record: Record) -> list[Finding]:
-    """The strongest sign of each class, then others that say something else.
-
-    A model of format 1 cannot tell signs from matters of share, so it gives its shares as no more than that.
+    Signs of an outcome come first, by their gap in outcome rates. The rest follow, by their gap in share.
     """
-    candidates = [own for own in distinctive(record) if own.reading != "matter of share"]
-    leaders = [own for label in (1, 0) for own in [own for own in candidates if own.label == label][:1]]
-    overlaps, place = record.predictor.features.basis.gram(), record.patterns.index
+
+    def sort_key(pattern: Pattern) -> tuple[bool, float]:
+        if pattern.reading == "sign" and pattern.rates:
+            did_more, others = pattern.rates
+            return True, abs(did_more.rate - others.rate)
+        return False, pattern.share[pattern.label] - pattern.share[1 - pattern.label]
+
+    distinctive = [pattern for pattern in record.patterns if pattern.verdict == "distinctive"]
+    return sorted(distinctive, key=sort_key, reverse=True)
+
+
+def top_findings(record: Record) -> list[Finding]:
+    """Choose the first screen's patterns: each class's strongest sign, then others that do not repeat them.
+
+    A model of format 1 cannot tell which patterns are signs, so all its distinctive patterns are candidates,
+    and are worded only as larger shares.
+    """
+    candidates = [pattern for pattern in distinctive_patterns(record) if pattern.reading != "matter of share"]
+    strongest_by_class: list[Pattern] = []
+    for label in (1, 0):
+        of_class = [pattern for pattern in candidates if pattern.label == label]
+        strongest_by_class += of_class[:1]
+
+    overlaps = record.predictor.features.basis.gram()  # (patterns, patterns)
+
+    def repeats(pattern: Pattern, other: Pattern) -> bool:
+        if pattern.description == other.description:
+            return True
+        overlap = overlaps[record.patterns.index(pattern), record.patterns.index(other)]
+        return pattern.label == other.label and overlap >= _REPEAT_OVERLAP
+
     chosen: list[Pattern] = []
-    for own in leaders + candidates:
-        if all(
-            own.description != other.description
-            and (own.label != other.label or overlaps[place(own), place(other)] < _ALIKE)
-            for other in chosen
-        ):
-            chosen.append(own)
+    for pattern in strongest_by_class + candidates:
+        if not any(repeats(pattern, other) for other in chosen):
+            chosen.append(pattern)
     return [
-        Finding(own, evidence.standing(record, own), _detail(record, own)) for own in chosen[:_MOST_FINDINGS]
+        Finding(pattern, evidence.verdict_phrase(record, pattern), _finding_detail(record, pattern))
+        for pattern in chosen[:_MAX_FINDINGS]
     ]
 
 
-def not_found(record: Record) -> str:
-    """Which outcomes have no sign."""
-    found = distinctive(record)
-    if not found:
-        students = counted(sum(record.training.students.classes), "student")
+def missing_signs_sentence(record: Record) -> str:
+    """Say which outcomes have no pattern that is a sign of them. Empty if both have one."""
+    distinctive = distinctive_patterns(record)
+    if not distinctive:
+        students = pluralize(sum(record.training.students.classes), "student")
         return (
             "No kind of activity reliably tells the two groups apart. They may spread their activity alike, "
             f"or {students} may be too few to show how they differ."
         )
-    if found[0].reading is None:
+    if distinctive[0].reading is None:
         return "This model is from an earlier release. Fit again to learn which of these foretell an outcome."
-    signs = {own.label for own in found if own.reading == "sign"}
-    lacking = " or of ".join(outcome(record, label) for label in (1, 0) if label not in signs)
-    instead = " What goes with that outcome is doing less of the above." * bool(signs)
-    return lacking and f"No kind of activity was found to be a sign of {lacking}.{instead}"
+    labels_with_sign = {pattern.label for pattern in distinctive if pattern.reading == "sign"}
+    outcomes_without_sign = [outcome(record, label) for label in (1, 0) if label not in labels_with_sign]
+    if not outcomes_without_sign:
+        return ""
+    text = f"No kind of activity was found to be a sign of {' or of '.join(outcomes_without_sign)}."
+    if labels_with_sign:
+        text += " What goes with that outcome is doing less of the above."
+    return text
 
 
-def facts(record: Record) -> list[str]:
-    sentences = [_fact(record, fact) for fact in record.facts]
+def fact_sentences(record: Record) -> list[str]:
+    """Word the differences between the classes that need no pattern, such as their median event counts."""
+    sentences = [_fact_sentence(record, fact) for fact in record.facts]
     if sentences and record.settings.students.exit:
         sentences.append("These figures include students who left early.")
     return sentences
 
 
 def cautions(record: Record) -> list[str]:
+    """List the warnings that a reader of this model's findings needs, one sentence each."""
     sentences = ["These things go together in the data; that does not show that one causes the other."]
     if record.settings.time and not record.settings.students.exit:
         sentences.append("No leaving dates were given, so doing little late on may only mean having left.")
-    if is_sampled(record) and record.patterns[0].named_share:
+    # A model of format 1 has no `named_share`, and none of the figures that come from the sample.
+    if _is_sampled(record) and record.patterns[0].named_share:
         sentences.append(
             "The outcomes, the facts and the figures by course are from a sample of "
-            f"{counted(record.training.sample, 'student')}."
+            f"{pluralize(record.training.sample, 'student')}."
         )
     return sentences
 
 
 def activity_unit(record: Record) -> str:
-    weight = record.settings.events.weight
-    return _UNITS[record.settings.model.transform].format(
-        count=f"total of “{weight}”" if weight else "number of events",
+    """Say what "activity" measures under the model's transform, in words that follow "Activity is"."""
+    weight_column = record.settings.events.weight
+    return _ACTIVITY_UNIT_BY_TRANSFORM[record.settings.model.transform].format(
+        count=f"total of “{weight_column}”" if weight_column else "number of events",
         cell=" × ".join(axis.name for axis in record.predictor.features.grid.axes),
     )
 
 
-def events(record: Record, count: float) -> str:
-    weight = record.settings.events.weight
-    return f"a total “{weight}” of {quantity(count)}" if weight else counted(count, "event")
+def describe_event_count(record: Record, count: float) -> str:
+    """Write a count as "12 events", or as a total of the weight column if events are weighted."""
+    weight_column = record.settings.events.weight
+    if weight_column:
+        return f"a total “{weight_column}” of {format_count(count)}"
+    return pluralize(count, "event")
 
 
-def _day(iso: str) -> str:
-    day = date.fromisoformat(iso)
+def _is_sampled(record: Record) -> bool:
+    """Whether the patterns were tested on a sample of the students, and not on all of them."""
+    return record.training.sample < sum(record.training.students.classes)
+
+
+def _format_date(iso_date: str) -> str:
+    day = date.fromisoformat(iso_date)
     return f"{day.day} {day:%B %Y}"
 
 
-def _detail(record: Record, own: Pattern) -> str:
-    if own.reading is None:
+def _finding_detail(record: Record, pattern: Pattern) -> str:
+    """Give a finding's evidence: its outcome rates, and in how many courses it holds."""
+    if pattern.reading is None:  # Format 1 has neither.
         return "This takes up more of that group’s activity. They may still do less of it than the others do."
-    return f"{evidence.rates(record, own)} {evidence.courses(record, own, briefly=True)}".strip()
+    rates = evidence.rates_sentence(record, pattern)
+    cohorts = evidence.cohorts_sentence(record, pattern, briefly=True)
+    return f"{rates} {cohorts}".strip()
 
 
-def _fact(record: Record, fact: Fact) -> str:
-    negative, positive = fact.values
-    group = f"with the outcome {outcome(record, 1)}"
+def _fact_sentence(record: Record, fact: Fact) -> str:
+    """Compare the classes on one fact: the share of students with no event, or the median event count."""
+    negative_value, positive_value = fact.values
+    with_outcome = f"with the outcome {outcome(record, 1)}"
     if fact.kind == "idle":
         return (
-            f"{whole_percent(positive)} of the students {group} had no event at all, "
-            f"against {whole_percent(negative)} of the others."
+            f"{format_whole_percent(positive_value)} of the students {with_outcome} had no event at all, "
+            f"against {format_whole_percent(negative_value)} of the others."
         )
     return (
-        f"The typical (median) student {group} had {events(record, positive)}, "
-        f"against {quantity(negative)} in the other group."
+        f"The typical (median) student {with_outcome} had {describe_event_count(record, positive_value)}, "
+        f"against {format_count(negative_value)} in the other group."
     )

@@ -1,4 +1,4 @@
-"""What the classes and the modes' values are called, with the plain names of `[display]` where it has any."""
+"""What the classes and the modes' values are called, using the names in `[display]` where it has any."""
 
 from dataclasses import replace
 
@@ -10,51 +10,58 @@ from idisc_spark.records.model import Record
 
 
 def class_name(record: Record, label: int) -> str:
-    """Its name in `[display]`, or else its labels, as in "dropout = 1"."""
+    """Name class 0 or 1 as `[display]` does, or else by its values in the roster, as in "dropout = 1"."""
     display = record.settings.display
-    values = [text for text, own in record.training.students.labels.items() if own == label]
-    unnamed = f"{record.settings.students.label} = {' or '.join(values)}"
-    return (display.negative, display.positive)[label] or unnamed
+    display_name = display.positive if label else display.negative
+    if display_name:
+        return display_name
+    label_by_value = record.training.students.labels
+    roster_values = [value for value in label_by_value if label_by_value[value] == label]
+    return f"{record.settings.students.label} = {' or '.join(roster_values)}"
 
 
 def outcome(record: Record, label: int) -> str:
-    """The class's name as it stands in a sentence."""
+    """Return the name of class 0 or 1 in quotation marks, for use in a sentence."""
     return f"“{class_name(record, label)}”"
 
 
 def period_unit(record: Record) -> str | None:
-    """The word for one period, such as "week". None with no time mode."""
+    """Return the word for one period, such as "week", or None if the model has no time mode."""
     grid = record.predictor.features.grid
     return None if grid.time_axis is None else grid.axes[grid.time_axis].unit
 
 
 def pattern_column(record: Record, name: str) -> int:
-    """A pattern's place in the embedding."""
-    names = [own.name for own in record.patterns]
+    """Return the named pattern's index in the embedding, which is also its column in each factor."""
+    names = [pattern.name for pattern in record.patterns]
     if name not in names:
         raise IDiscError(f"There is no pattern called `{name}`. {nearest(name, names)}")
     return names.index(name)
 
 
-def display_grid(record: Record) -> Grid:
-    """The model's grid, with each value under its plain name. Periods and bins keep their numbers."""
-    names = {normal_value(value): name for value, name in record.settings.display.values.items()}
-    return Grid(
-        [
-            replace(axis, labels=[names.get(normal_value(label)) or label for label in axis.labels])
-            if axis.kind in ("category", "cycle")
-            else axis
-            for axis in record.predictor.features.grid.axes
-        ]
-    )
-
-
 def displayed(record: Record) -> Record:
-    """A copy whose patterns and reasons are worded with the plain names. It is for showing, not scoring."""
-    grid, features = display_grid(record), record.predictor.features
-    patterns = [
-        replace(own, description=describe([factor[:, column] for factor in features.basis.factors], grid))
-        for column, own in enumerate(record.patterns)
-    ]
+    """Return a copy of the model whose patterns and reasons use the names in `[display]`.
+
+    The copy is only for showing. It cannot score, as its labels no longer match the values in the events.
+    """
+    grid = _grid_with_display_names(record)
+    features = record.predictor.features
+    patterns = []
+    for column, pattern in enumerate(record.patterns):
+        mode_vectors = [factor[:, column] for factor in features.basis.factors]
+        patterns.append(replace(pattern, description=describe(mode_vectors, grid)))
     predictor = replace(record.predictor, features=replace(features, grid=grid))
     return replace(record, patterns=patterns, predictor=predictor)
+
+
+def _grid_with_display_names(record: Record) -> Grid:
+    """Copy the model's grid, renaming values as `[display]` says. Periods and bins keep their numbers."""
+    display_names = {normal_value(value): name for value, name in record.settings.display.values.items()}
+    axes = []
+    for axis in record.predictor.features.grid.axes:
+        if axis.kind in ("category", "cycle"):
+            labels = [display_names.get(normal_value(label)) or label for label in axis.labels]
+            axes.append(replace(axis, labels=labels))
+        else:
+            axes.append(axis)
+    return Grid(axes)

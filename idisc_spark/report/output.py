@@ -11,35 +11,46 @@ from idisc_spark.progress import stage
 from idisc_spark.records.model import Record
 
 from .names import displayed
-from .page import page
+from .page import render_report
 from .tables import cohort_table, factor_table, pattern_table, to_csv
 
 EvaluationLike = Mapping[str, Any] | PathLike
 
 
 def write_report(record: Record, path: PathLike, evaluation: EvaluationLike | None) -> str:
-    place = os.fspath(path)
+    """Write the page and its three CSV tables in the folder `path`, and return the page's path.
+
+    A path that ends in .html gets the page alone.
+    """
+    destination = os.fspath(path)
     with stage("Writing the report"):
-        html = page(displayed(record), None if evaluation is None else load_evaluation(evaluation))
-        if not place.endswith(".html"):
-            folder = place.rstrip("/")
+        loaded_evaluation = None if evaluation is None else load_evaluation(evaluation)
+        html = render_report(displayed(record), loaded_evaluation)
+        if destination.endswith(".html"):
+            page_path = destination
+        else:
+            folder = destination.rstrip("/")
             write_bytes(f"{folder}/patterns.csv", to_csv(pattern_table(record)))
             write_bytes(f"{folder}/factors.csv", to_csv(factor_table(record)))
             write_bytes(f"{folder}/cohorts.csv", to_csv(cohort_table(record)))
-            place = f"{folder}/report.html"
-        write_bytes(place, html.encode())
-    return place
+            page_path = f"{folder}/report.html"
+        write_bytes(page_path, html.encode())
+    return page_path
 
 
 def load_evaluation(evaluation: EvaluationLike) -> Mapping[str, Any]:
-    """What `evaluate` returned, or the file that `idisc evaluate` wrote."""
-    tree, name = evaluation, "`evaluation`"
+    """Return an evaluation, given the result of `evaluate` or the path of its file. Refuse anything else."""
+    parsed: object
     if isinstance(evaluation, str | os.PathLike):
-        content, name = read_bytes(evaluation), os.fspath(evaluation)
+        source_name = os.fspath(evaluation)
+        content = read_bytes(evaluation)
         try:
-            tree = json.loads(content)
+            parsed = json.loads(content)
         except ValueError:
-            tree = {}
-    if not isinstance(tree, Mapping) or not {"overall_at", "splits"} <= tree.keys():
-        raise IDiscError(f"{name} is not a whole iDisc evaluation. Make one with `idisc evaluate`.")
-    return tree
+            parsed = None
+    else:
+        source_name = "`evaluation`"
+        parsed = evaluation
+    if not isinstance(parsed, Mapping) or "overall_at" not in parsed or "splits" not in parsed:
+        raise IDiscError(f"{source_name} is not a whole iDisc evaluation. Make one with `idisc evaluate`.")
+    return parsed

@@ -10,84 +10,112 @@ from idisc_spark.records.model import Record
 
 from . import accuracy, evidence, findings
 from .figures import behaviour, prediction
-from .figures.canvas import Panel, compose
+from .figures.canvas import compose_figure
 from .figures.cohorts import cohort_panels
 from .names import class_name, displayed, pattern_column
 from .output import EvaluationLike, load_evaluation
 
 
 class Plots:
-    """Each method returns a matplotlib figure, which shows in a notebook and has `savefig`."""
+    """A model's figures. Each method returns a matplotlib figure, for a notebook or for `savefig`."""
 
     def __init__(self, record: Record) -> None:
         self._record = displayed(record)
 
     def activity(self, mode: str | None = None) -> Figure:
-        """Each class's activity and their difference: one mode, or each in turn, against time."""
+        """Draw heat maps of each class's activity and their difference, for one mode or all, against time."""
         record = self._record
-        views = {record.predictor.features.grid.axes[own.modes[0]].name: own for own in record.activity_maps}
-        chosen = views.values() if mode is None else [views[_known(mode, views, "mode with a heat map")]]
-        panels = [panel for view in chosen for panel in behaviour.activity_panels(record, view)]
-        return compose(
-            "Where each group's activity falls", panels, f"Activity is {findings.activity_unit(record)}."
-        )
+        axes = record.predictor.features.grid.axes
+        map_by_mode = {
+            axes[activity_map.modes[0]].name: activity_map for activity_map in record.activity_maps
+        }
+        if mode is not None:
+            _require_known(mode, map_by_mode, "mode with a heat map")
+            map_by_mode = {mode: map_by_mode[mode]}
+        panels = []
+        for activity_map in map_by_mode.values():
+            panels += behaviour.activity_panels(record, activity_map)
+        note = f"Activity is {findings.activity_unit(record)}."
+        return compose_figure("Where each group's activity falls", panels, note)
 
     def pattern(self, name: str) -> Figure:
-        """One pattern, such as "L0_C1_P0", with both classes on every mode."""
-        record, column = self._record, pattern_column(self._record, name)
-        own = record.patterns[column]
-        note = (
-            f"{name}. {evidence.standing(record, own)}. {evidence.rates(record, own)} "
-            f"{evidence.why_only_share(record, own)} {evidence.why_unsupported(own)} "
-            f"Lift {own.lift:.2f} ({own.lift_low:.2f} to {own.lift_high:.2f}), stability {own.stability:.2f}."
-            + " Its larger share may only reflect leavers' silence."
-            * own.leavers_silence
-        )
-        return compose(own.description, behaviour.pattern_panels(record, column), note)
+        """Draw one pattern, such as "L0_C1_P0", with both classes' shares along every mode."""
+        record = self._record
+        column = pattern_column(record, name)
+        pattern = record.patterns[column]
+        sentences = [
+            f"{name}. {evidence.verdict_phrase(record, pattern)}.",
+            evidence.rates_sentence(record, pattern),
+            evidence.why_only_share(record, pattern),
+            evidence.why_unsupported(pattern),
+            f"Lift {pattern.lift:.2f} ({pattern.lift_low:.2f} to {pattern.lift_high:.2f}), "
+            f"stability {pattern.stability:.2f}.",
+        ]
+        if pattern.leavers_silence:
+            sentences.append("Its larger share may only reflect leavers' silence.")
+        panels = behaviour.pattern_panels(record, column)
+        return compose_figure(pattern.description, panels, " ".join(sentences))
 
     def cohorts(self, name: str) -> Figure:
-        """One pattern's lift in each cohort, with 95% intervals."""
-        record, column = self._record, pattern_column(self._record, name)
-        own = record.patterns[column]
-        panels = _some(cohort_panels(record, column), f"This model has no lifts of {name} for two cohorts.")
-        note = f"{evidence.standing(record, own)}. {evidence.courses(record, own)}"
-        return compose(own.description, panels, f"{note} The dashes are the lift in all courses.")
+        """Draw one pattern's lift in each cohort, with 95% intervals."""
+        record = self._record
+        column = pattern_column(record, name)
+        pattern = record.patterns[column]
+        panels = cohort_panels(record, column)
+        if not panels:
+            raise IDiscError(f"This model has no lifts of {name} for two cohorts.")
+        note = (
+            f"{evidence.verdict_phrase(record, pattern)}. {evidence.cohorts_sentence(record, pattern)} "
+            "The dashes are the lift in all courses."
+        )
+        return compose_figure(pattern.description, panels, note)
 
     def tree(self) -> Figure:
-        """Each class's patterns under their parents, coloured by verdict."""
-        return compose("The pattern tree", behaviour.tree_panels(self._record))
+        """Draw each class's patterns under their parents, coloured by verdict."""
+        return compose_figure("The pattern tree", behaviour.tree_panels(self._record))
 
     def hierarchy(self) -> Figure:
-        """How much each pattern overlaps each of its class in the level above."""
-        panels = _some(behaviour.hierarchy_panels(self._record), "This model has one level, so no hierarchy.")
-        return compose("The pattern hierarchy", panels)
+        """Draw how much each pattern overlaps each pattern of its class in the level above."""
+        panels = behaviour.hierarchy_panels(self._record)
+        if not panels:
+            raise IDiscError("This model has one level, so no hierarchy.")
+        return compose_figure("The pattern hierarchy", panels)
 
     def head(self, horizon: int | None = None) -> Figure:
-        """The curves of the inputs that weigh most at a horizon; by default, the last."""
-        last = self._record.predictor.horizons[-1].periods
+        """Draw the curves of the inputs that weigh most at a horizon, which is by default the last."""
+        record = self._record
+        last_horizon = record.predictor.horizons[-1].periods
         if horizon is not None and horizon < 1:
-            raise IDiscError(f"There is no head for horizon {horizon}; give one from 1 to {last}.")
-        periods = self._record.predictor.at(horizon or last).periods
-        panels = prediction.effect_panels(prediction.effects(self._record, periods))
-        title = f"Contributions to the log-odds of {class_name(self._record, 1)}, at horizon {periods}"
-        return compose(title, _some(panels, f"The head for horizon {periods} uses no input."))
+            raise IDiscError(f"There is no head for horizon {horizon}; give one from 1 to {last_horizon}.")
+        periods = record.predictor.at(horizon or last_horizon).periods
+        panels = prediction.effect_panels(prediction.head_effects(record, periods))
+        if not panels:
+            raise IDiscError(f"The head for horizon {periods} uses no input.")
+        title = f"Contributions to the log-odds of {class_name(record, 1)}, at horizon {periods}"
+        return compose_figure(title, panels)
 
     def convergence(self) -> Figure:
-        """Each level's objective, sweep by sweep."""
-        return compose("How the fit settled", behaviour.convergence_panels(self._record))
+        """Draw each level's objective against the solver's sweeps."""
+        return compose_figure("How the fit settled", behaviour.convergence_panels(self._record))
 
     def evaluation(self, evaluation: EvaluationLike, split: str | None = None) -> Figure:
-        """AUC by horizon with baselines, and calibration, for one split; by default the most exacting."""
-        whole = load_evaluation(evaluation)
-        splits = accuracy.splits(whole)
-        name = _known(split or next(iter(splits)), splits, "split")
-        panels = _some(prediction.evaluation_panels(self._record, splits[name]), "No student was judged.")
-        overall = splits[name]["overall"]
-        note = accuracy.beside_baselines(overall, whole["overall_at"]) if overall else ""
-        return compose(accuracy.SPLIT_TITLES[name], panels, note)
+        """Draw AUC by horizon with its baselines, and calibration, for one split of an evaluation.
+
+        By default the split is the first of "cohort", "saved" and "student" that the evaluation has.
+        """
+        loaded_evaluation = load_evaluation(evaluation)
+        splits = accuracy.ordered_splits(loaded_evaluation)
+        split_name = split or next(iter(splits))
+        _require_known(split_name, splits, "split")
+        panels = prediction.evaluation_panels(self._record, splits[split_name])
+        if not panels:
+            raise IDiscError("No student was judged.")
+        overall = splits[split_name]["overall"]
+        note = accuracy.describe_auc(overall, loaded_evaluation["overall_at"]) if overall else ""
+        return compose_figure(accuracy.SPLIT_TITLES[split_name], panels, note)
 
     def student(self, row: Any) -> Figure:
-        """One student's reasons, from a row of `model.explain(...)`: a Spark Row, a pandas row or a dict."""
+        """Draw one student's reasons, from a row of `model.explain(...)`: a Spark or pandas row, or dict."""
         fields: Mapping[str, Any] = row.asDict(recursive=True) if hasattr(row, "asDict") else dict(row)
         if "base" not in fields:
             raise IDiscError("Give a row of `model.explain(...)`; the scores hold only the largest reasons.")
@@ -97,16 +125,11 @@ class Plots:
             f"{fields['probability']:.0%} probability of {class_name(self._record, 1)}, "
             f"at horizon {fields['horizon']}"
         )
-        return compose(title, [prediction.student_panel(self._record, fields["reasons"], fields["base"])])
+        panel = prediction.student_panel(self._record, fields["reasons"], fields["base"])
+        return compose_figure(title, [panel])
 
 
-def _known(name: str, valid: Iterable[str], kind: str) -> str:
-    if name not in valid:
-        raise IDiscError(f"There is no {kind} called `{name}`. {nearest(name, valid)}")
-    return name
-
-
-def _some(panels: list[Panel], otherwise: str) -> list[Panel]:
-    if not panels:
-        raise IDiscError(otherwise)
-    return panels
+def _require_known(name: str, known_names: Iterable[str], kind: str) -> None:
+    """Refuse a name that is not among `known_names`, and suggest the nearest one that is."""
+    if name not in known_names:
+        raise IDiscError(f"There is no {kind} called `{name}`. {nearest(name, known_names)}")

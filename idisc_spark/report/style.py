@@ -8,33 +8,52 @@ VERDICT_COLOURS = {
     "counterpart": "#8a6d00",
     "unsupported": "#70757d",
 }
-INK, MUTED, RULE, BACKDROP = "#1d2330", "#5b6270", "#d5d9e0", "#e6e8ec"
+INK = "#1d2330"  # Text.
+MUTED = "#5b6270"  # Notes and tick labels.
+RULE = "#d5d9e0"  # Borders and grid lines.
+BACKDROP = "#e6e8ec"  # A shape drawn behind the data.
 
 
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+def format_percent(share: float) -> str:
+    """Write a share as a percentage with one decimal. A share above zero is never written as 0.0%."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return f"{share:.1%}"
 
 
-def amount(value: float) -> str:
-    """About three digits, and never an exponent."""
+def format_whole_percent(share: float) -> str:
+    """Write a share as a whole percentage, without ever rounding it to 0% or to 100%."""
+    if 0 < share <= 0.005:
+        return "under 1%"
+    if 0.995 <= share < 1:
+        return "over 99%"
+    return f"{share:.0%}"
+
+
+def format_decimal(value: float) -> str:
+    """Write a non-negative number with about three digits and no exponent: 1.23, 12.3 or 1,234."""
     if 0 < value < 0.005:
         return "<0.01"
-    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+    if value < 10:
+        return f"{value:,.2f}"
+    if value < 100:
+        return f"{value:,.1f}"
+    return f"{value:,.0f}"
 
 
-def signed(value: float) -> str:
+def format_signed(value: float) -> str:
+    """Write a number with two decimals and a plus or a typographic minus sign."""
     return f"{value:+.2f}".replace("-", "−")
 
 
-def whole_percent(share: float) -> str:
-    """Nothing is rounded to none or to all."""
-    return "under 1%" if 0 < share <= 0.005 else "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
+def format_count(count: float) -> str:
+    """Write a count, or a mean of counts. A fraction under 10 keeps two significant digits."""
+    if count >= 10 or count == round(count):
+        return f"{count:,.0f}"
+    return f"{count:.2g}"
 
 
-def quantity(value: float) -> str:
-    """A count, or a mean of counts."""
-    return f"{value:,.0f}" if value >= 10 or value == round(value) else f"{value:.2g}"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{quantity(count)} {noun}{'s' * (count != 1)}"
+def pluralize(count: float, noun: str) -> str:
+    """Write a count with its noun, as in "1 student" or "1,200 students"."""
+    ending = "" if count == 1 else "s"
+    return f"{format_count(count)} {noun}{ending}"

@@ -13,75 +13,93 @@ from idisc_spark.records.model import Record
 
 from .names import displayed
 
-# A spreadsheet runs a cell that starts like this as a formula. A plain number is harmless.
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
-_NESTED = ("share", "activity", "reading", "named_share", "rates", "agreement")
+# A spreadsheet runs a cell that starts like this as a formula. A plain signed number is harmless.
+_FORMULA_START = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
+
+_COLUMN_BY_PATTERN_FIELD = {"name": "pattern", "label": "class"}
+# These fields of a pattern come last in its row, and most of them fill several columns.
+_TRAILING_PATTERN_FIELDS = ("share", "activity", "reading", "named_share", "rates", "agreement")
+# In the order of the fields of `Rate` and of `Agreement`.
+_RATE_COLUMNS = ("students_{side}", "events_{side}", "rate_{side}", "rate_{side}_low", "rate_{side}_high")
+_AGREEMENT_COLUMNS = ("cohorts", "cohorts_above", "cohorts_clearly_above", "cohorts_clearly_below")
 
 
 def pattern_table(record: Record) -> pd.DataFrame:
-    """A row for each pattern, in the order of the embedding. What a model lacks is left empty."""
-    return pd.DataFrame(map(_pattern_row, displayed(record).patterns))
+    """Tabulate the patterns, one a row, in the order of the embedding. What a model lacks is left empty."""
+    return pd.DataFrame([_pattern_row(pattern) for pattern in displayed(record).patterns])
 
 
 def cohort_table(record: Record) -> pd.DataFrame:
-    """A row for each pattern and listed cohort."""
-    rows = [
-        (own.name, cohort.name, cohort.students, *(cohort.lifts[column] or [nan] * 3), cohort.counted[column])
-        for column, own in enumerate(record.patterns)
-        for cohort in record.cohorts
-    ]
-    return pd.DataFrame(
-        rows, columns=["pattern", "cohort", "students", "lift", "lift_low", "lift_high", "counted"]
-    )
+    """Tabulate each pattern's lift and its 95% interval in each cohort that the model lists."""
+    rows = []
+    for column, pattern in enumerate(record.patterns):
+        for cohort in record.cohorts:
+            lift, low, high = cohort.lifts[column] or (nan, nan, nan)
+            rows.append((pattern.name, cohort.name, cohort.students, lift, low, high, cohort.counted[column]))
+    header = ["pattern", "cohort", "students", "lift", "lift_low", "lift_high", "counted"]
+    return pd.DataFrame(rows, columns=header)
 
 
 def factor_table(record: Record) -> pd.DataFrame:
-    """A row for each pattern and value of each mode. A reserved slot that no pattern uses has none."""
-    grid, factors = record.predictor.features.grid, record.predictor.features.basis.factors
-    rows = [
-        (own.name, own.level, own.label, axis.name, label, weights[column], *activity[:, column], named)
-        for column, own in enumerate(record.patterns)
-        for axis, factor, profile, mask in zip(
-            grid.axes,
-            factors,
-            record.profiles,
-            named_values([f[:, column] for f in factors], grid),
-            strict=True,
-        )
-        for label, weights, activity, named in zip(
-            axis.labels, factor, profile.transpose(2, 0, 1), mask, strict=True
-        )
-        if label not in (OTHER, MISSING) or activity.any()
-    ]
-    columns = ["pattern", "level", "class", "mode", "value", "weight", "activity_0", "activity_1", "named"]
-    return pd.DataFrame(rows, columns=columns)
+    """Tabulate each pattern's weight, and each class's activity in it, at each value of each mode.
+
+    `named` says whether the pattern's description covers the value. The values "(other)" and "(missing)"
+    have rows only if some pattern has activity there.
+    """
+    grid = record.predictor.features.grid
+    factors = record.predictor.features.basis.factors  # For each mode, (values, patterns).
+    rows = []
+    for column, pattern in enumerate(record.patterns):
+        mode_vectors = [factor[:, column] for factor in factors]
+        is_named = named_values(mode_vectors, grid)  # For each mode, (values,).
+        for mode, axis in enumerate(grid.axes):
+            for index, value in enumerate(axis.labels):
+                activity = record.profiles[mode][:, :, index]  # (classes, patterns)
+                if value in (OTHER, MISSING) and not activity.any():
+                    continue
+                row_key = (pattern.name, pattern.level, pattern.label, axis.name, value)
+                rows.append(
+                    (*row_key, mode_vectors[mode][index], *activity[:, column], is_named[mode][index])
+                )
+    header = ["pattern", "level", "class", "mode", "value", "weight", "activity_0", "activity_1", "named"]
+    return pd.DataFrame(rows, columns=header)
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    return csv_bytes(
-        table.apply(lambda column: column.map(as_text)).to_csv(index=False, lineterminator="\r\n")
-    )
+    """Return a table as the bytes of a CSV file in which a spreadsheet will find no formula."""
+    escaped = table.apply(lambda column: column.map(escape_formula))
+    return encode_csv(escaped.to_csv(index=False, lineterminator="\r\n"))
 
 
-def as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def escape_formula(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula. Leave any other cell as is."""
+    if isinstance(cell, str) and _FORMULA_START.match(cell):
+        return f"'{cell}"
+    return cell
 
 
-def csv_bytes(text: str) -> bytes:
-    # Excel misreads UTF-8 without a byte order mark, and some scripts stumble on one.
+def encode_csv(text: str) -> bytes:
+    """Encode as UTF-8, with a byte order mark only if the text is not plain ASCII.
+
+    Excel misreads UTF-8 without the mark, and some scripts stumble on it.
+    """
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
-def _pattern_row(own: Pattern) -> dict[str, object]:
-    renamed = {"name": "pattern", "label": "class"}
-    row = {renamed.get(key, key): value for key, value in vars(own).items() if key not in _NESTED}
-    for name in ("share", "activity"):
-        row[f"{name}_0"], row[f"{name}_1"] = getattr(own, name)
-    row["reading"] = own.reading
-    row["named_share_0"], row["named_share_1"] = own.named_share or (nan, nan)
-    for side, rate in zip(("much", "little"), own.rates or (None, None), strict=True):
-        names = f"students_{side}", f"events_{side}", f"rate_{side}", f"rate_{side}_low", f"rate_{side}_high"
-        row.update(zip(names, astuple(rate) if rate else [nan] * len(names), strict=True))
-    tallies = "cohorts", "cohorts_above", "cohorts_clearly_above", "cohorts_clearly_below"
-    row.update(zip(tallies, astuple(own.agreement) if own.agreement else [nan] * len(tallies), strict=True))
+def _pattern_row(pattern: Pattern) -> dict[str, object]:
+    """Flatten a pattern's fields into one row of patterns.csv, keyed by column."""
+    row: dict[str, object] = {}
+    for field, value in vars(pattern).items():
+        if field not in _TRAILING_PATTERN_FIELDS:
+            row[_COLUMN_BY_PATTERN_FIELD.get(field, field)] = value
+    row["share_0"], row["share_1"] = pattern.share
+    row["activity_0"], row["activity_1"] = pattern.activity
+    row["reading"] = pattern.reading
+    row["named_share_0"], row["named_share_1"] = pattern.named_share or (nan, nan)
+    for side, rate in zip(("much", "little"), pattern.rates or (None, None), strict=True):
+        columns = [template.format(side=side) for template in _RATE_COLUMNS]
+        values = astuple(rate) if rate else [nan] * len(columns)
+        row.update(zip(columns, values, strict=True))
+    tallies = astuple(pattern.agreement) if pattern.agreement else [nan] * len(_AGREEMENT_COLUMNS)
+    row.update(zip(_AGREEMENT_COLUMNS, tallies, strict=True))
     return row

@@ -8,7 +8,7 @@ from idisc_spark.records.model import Record
 
 from . import evidence, findings, style
 from .names import class_name
-from .terminal import lineage
+from .pattern_tree import walk_pattern_tree
 
 TEMPLATES = Environment(
     loader=PackageLoader(__package__),
@@ -18,21 +18,27 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(
-    percent=style.percent,
-    amount=style.amount,
-    signed=style.signed,
+    percent=style.format_percent,
+    whole_percent=style.format_whole_percent,
+    decimal=style.format_decimal,
+    signed=style.format_signed,
     thousands="{:,}".format,
 )
 
 
 def render(template: str, record: Record, **values: Any) -> str:
+    """Fill the named template for a model, and return the HTML.
+
+    Besides `values`, the template gets the model, its class names, findings and pattern trees, and the
+    modules `style`, `evidence` and `findings`, whose functions it calls for its sentences.
+    """
     return TEMPLATES.get_template(template).render(
-        record=record,
         style=style,
-        names=[class_name(record, label) for label in (0, 1)],
         evidence=evidence,
-        told=findings,
-        findings=findings.findings(record),
-        trees=[lineage(record, label) for label in (0, 1)],
+        findings=findings,
+        record=record,
+        class_names=[class_name(record, label) for label in (0, 1)],
+        top_findings=findings.top_findings(record),
+        pattern_trees=[walk_pattern_tree(record, label) for label in (0, 1)],
         **values,
     )

@@ -3,7 +3,7 @@
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
@@ -13,55 +13,95 @@ from rich.text import Text
 from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
 
-from . import accuracy, evidence
+from . import accuracy, accuracy_tables, evidence
+from .accuracy import JsonObject
 from .names import displayed, outcome
+from .pattern_tree import walk_pattern_tree
 
-_GAP = 2
-_NARROWEST = 24
-_UNLIMITED = 1_000_000
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# Widths are in characters.
+_COLUMN_GAP = 2
+_MIN_WRAPPED_WIDTH = 24
+_UNLIMITED_WIDTH = 1_000_000
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def model_summary(record: Record) -> str:
+    """Summarize a model: its id, its students and modes, and a table of each class's patterns."""
     grid = record.predictor.features.grid
     modes = " × ".join(f"{axis.name} ({len(axis.labels)})" for axis in grid.axes)
     students = sum(record.training.students.classes)
-    return f"Model {record.model_id}: {students:,} students, {modes}\n\n{pattern_tree(displayed(record))}"
+    return f"Model {record.model_id}: {students:,} students, {modes}\n\n{_pattern_tables(displayed(record))}"
 
 
-def lineage(record: Record, label: int) -> list[tuple[Pattern, int]]:
-    """A class's patterns, each followed by its descendants, with their depths in the tree."""
+def evaluation_summary(evaluation: dict[str, Any]) -> str:
+    """Summarize an evaluation: for each split, a table of accuracy and any tables on advisors' lists."""
+    lines = [f"Judged on {evaluation['sample']:,} of {evaluation['students']:,} labelled students."]
+    lines += evaluation.get("notes", [])
+    for name, split in accuracy.ordered_splits(evaluation).items():
+        lines += ["", accuracy.SPLIT_TITLES[name], _accuracy_table(split, evaluation["overall_at"])]
+        for list_table in accuracy_tables.list_tables(split, "period"):
+            lines += ["", list_table.title, table(list_table.rows)]
+            if list_table.note:
+                lines.append(list_table.note)
+    lines += [
+        "",
+        "Base rate: how many of all the students are positive. Top tenth: how many of the 10% most at risk.",
+    ]
+    return "\n".join(lines)
 
-    def branch(pattern: Pattern, depth: int) -> Iterator[tuple[Pattern, int]]:
-        yield pattern, depth
-        for child in record.patterns:
-            if child.parent == pattern.name:
-                yield from branch(child, depth + 1)
 
-    roots = [pattern for pattern in record.patterns if pattern.parent is None and pattern.label == label]
-    return [node for root in roots for node in branch(root, 0)]
+def comparison_summary(comparison: dict[str, Any]) -> str:
+    """Tabulate the result of `idisc compare`, with a row for each method of factorization."""
+    rows = [["method", "size", "error", "stability", "AUC (95%)"]]
+    for result in comparison["methods"]:
+        rows.append(
+            [
+                result["method"],
+                str(result["size"]),
+                f"{result['error']:.3f}",
+                f"{result['stability']:.2f}",
+                accuracy_tables.format_auc_with_interval(result),
+            ]
+        )
+    title = (
+        f"The embedding alone, five folds of {comparison['sample']:,} students, "
+        f"at horizon {comparison['horizon']}"
+    )
+    return f"{title}\n{table(rows)}"
 
 
-def pattern_tree(record: Record) -> str:
-    """Each class's patterns under their parents."""
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Lay out rows of text in aligned columns.
 
-    def row(pattern: Pattern, depth: int) -> list[str]:
-        own, other = pattern.label, 1 - pattern.label
-        share, _ = evidence.measured(record, pattern)
-        return [
-            "  " * depth + "- " * bool(depth) + pattern.name,
-            pattern.verdict + "*" * pattern.leavers_silence,
-            pattern.reading or "",
-            "/".join(f"{side.rate:.0%}" for side in evidence.own_rates(pattern)),
-            f"{pattern.lift:.2f}",
-            f"{share[own]:.1%}/{share[other]:.1%}",
-            pattern.description,
-        ]
+    The last column wraps to the terminal's width. It does not if it would be left too narrow to read, or
+    if the output is piped.
+    """
+    # rich never reads a Text as markup. Control characters are blanked, as they could redraw the screen.
+    cells = [[Text(_CONTROL_CHARACTER.sub(" ", cell)) for cell in row] for row in rows]
+    columns = list(zip(*cells, strict=True))
+    unwrapped_widths = [max(cell.cell_len for cell in column) + _COLUMN_GAP for column in columns[:-1]]
 
+    grid = Table.grid(padding=(0, 0, 0, _COLUMN_GAP), pad_edge=True)
+    for _ in unwrapped_widths:
+        grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for row in cells:
+        grid.add_row(*row)
+
+    width = shutil.get_terminal_size().columns
+    if not sys.stdout.isatty() or width - sum(unwrapped_widths) < _MIN_WRAPPED_WIDTH:
+        width = _UNLIMITED_WIDTH
+    rendered = Console(width=width, height=len(rows)).render_lines(grid, pad=False)
+    lines = ["".join(segment.text for segment in line).rstrip() for line in rendered]
+    return "\n".join(lines)
+
+
+def _pattern_tables(record: Record) -> str:
+    """Tabulate each class's patterns, indented under their parents, and explain the columns below."""
+    header = ["pattern", "verdict", "reading", "rate", "lift", "share", "what and when"]
     lines = []
     for label in (0, 1):
-        rows = [row(*node) for node in lineage(record, label)]
-        header = ["pattern", "verdict", "reading", "rate", "lift", "share", "what and when"]
+        rows = [_pattern_row(record, pattern, depth) for pattern, depth in walk_pattern_tree(record, label)]
         lines += [f"Patterns of students with {outcome(record, label)}", table([header, *rows]), ""]
     lines += [
         "Rate: how many are in that group, of those who did more of it than most classmates / of the others.",
@@ -77,70 +117,50 @@ def pattern_tree(record: Record) -> str:
     return "\n".join(lines)
 
 
-def evaluation_summary(evaluation: dict[str, Any]) -> str:
-    lines = [f"Judged on {evaluation['sample']:,} of {evaluation['students']:,} labelled students."]
-    lines += evaluation.get("notes", [])
-    header = ["", "students", "base rate", "top tenth", "AUC (95%)", "patterns alone", "summaries alone"]
-    for name, split in accuracy.splits(evaluation).items():
-        horizons = accuracy.some_horizons(list(split["by_horizon"]), accuracy.first_useful(split))
-        blocks = [(f"horizon {periods}", split["by_horizon"][periods]) for periods in horizons]
-        blocks += [(f"overall, at {evaluation['overall_at']}", split["overall"])]
-        blocks += [
-            (f"{by} = {value}", block)
-            for by, slices in split["by"].items()
-            for value, block in slices.items()
-        ]
-        rows = [_judged(title, block) for title, block in blocks if block]
-        lines += ["", accuracy.SPLIT_TITLES[name], table([[*header, "calibration error"], *rows])]
-        for own in accuracy.list_tables(split, "period"):
-            lines += ["", own.title, table(own.rows), *filter(None, [own.note])]
-    lines += [
+def _pattern_row(record: Record, pattern: Pattern, depth: int) -> list[str]:
+    """Format one pattern's cells, with its name indented to its `depth` in the tree."""
+    indent = "  " * depth + "- " if depth else ""
+    footnote_mark = "*" if pattern.leavers_silence else ""
+    share, _ = evidence.share_and_activity(record, pattern)
+    return [
+        indent + pattern.name,
+        pattern.verdict + footnote_mark,
+        pattern.reading or "",
+        "/".join(f"{side.rate:.0%}" for side in evidence.rates_of_pattern_class(pattern)),
+        f"{pattern.lift:.2f}",
+        f"{share[pattern.label]:.1%}/{share[1 - pattern.label]:.1%}",
+        pattern.description,
+    ]
+
+
+def _accuracy_table(split: JsonObject, overall_at: str) -> str:
+    """Tabulate a split's accuracy by horizon, then overall, then for each group of `--by`."""
+    by_horizon = split["by_horizon"]
+    horizons = accuracy_tables.horizons_to_show(list(by_horizon), accuracy.first_useful_horizon(split))
+    titled_results = [(f"horizon {horizon}", by_horizon[horizon]) for horizon in horizons]
+    titled_results.append((f"overall, at {overall_at}", split["overall"]))
+    for column, groups in split["by"].items():
+        titled_results += [(f"{column} = {value}", results) for value, results in groups.items()]
+
+    header = [
         "",
-        "Base rate: how many of all the students are positive. Top tenth: how many of the 10% most at risk.",
+        "students",
+        "base rate",
+        "top tenth",
+        "AUC (95%)",
+        "patterns alone",
+        "summaries alone",
+        "calibration error",
     ]
-    return "\n".join(lines)
+    rows = [_accuracy_row(title, results) for title, results in titled_results if results]
+    return table([header, *rows])
 
 
-def comparison_summary(comparison: dict[str, Any]) -> str:
-    rows = [
-        [
-            own["method"],
-            str(own["size"]),
-            f"{own['error']:.3f}",
-            f"{own['stability']:.2f}",
-            accuracy.auc_text(own, interval=True),
-        ]
-        for own in comparison["methods"]
-    ]
-    title = "The embedding alone, five folds of {sample:,} students, at horizon {horizon}".format(
-        **comparison
-    )
-    return f"{title}\n{table([['method', 'size', 'error', 'stability', 'AUC (95%)'], *rows])}"
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned columns, under a header. The last wraps where a terminal has room, and never in a pipe."""
-    # Text is never read as markup, and a control character could redraw the screen.
-    cells = [[Text(_CONTROL.sub(" ", cell)) for cell in row] for row in rows]
-    grid = Table.grid(padding=(0, 0, 0, _GAP), pad_edge=True)
-    *fixed, _ = (max(cell.cell_len for cell in column) + _GAP for column in zip(*cells, strict=True))
-    for _ in fixed:
-        grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for row in cells:
-        grid.add_row(*row)
-    width = shutil.get_terminal_size().columns
-    if not sys.stdout.isatty() or width - sum(fixed) < _NARROWEST:
-        width = _UNLIMITED
-    lines = Console(width=width, height=len(rows)).render_lines(grid, pad=False)
-    return "\n".join("".join(piece.text for piece in line).rstrip() for line in lines)
-
-
-def _judged(title: str, block: dict[str, Any]) -> list[str]:
+def _accuracy_row(title: str, results: JsonObject) -> list[str]:
     return [
         title,
-        *accuracy.headline_figures(block),
-        accuracy.auc_text(block["patterns"]),
-        accuracy.auc_text(block["summaries"]),
-        f"{block['model']['calibration_error']:.3f}",
+        *accuracy_tables.accuracy_cells(results),
+        accuracy_tables.format_auc(results["patterns"]),
+        accuracy_tables.format_auc(results["summaries"]),
+        f"{results['model']['calibration_error']:.3f}",
     ]

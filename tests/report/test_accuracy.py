@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from idisc_spark.report import accuracy
+from idisc_spark.report import accuracy, accuracy_tables
 from idisc_spark.report.terminal import evaluation_summary
 
 from .models import evaluated, fitted
@@ -29,7 +29,7 @@ def split_of(*blocks):
     ],
 )
 def test_predictions_are_worth_acting_on_once_they_are_good_and_stay_so(blocks, horizon):
-    assert accuracy.first_useful(split_of(*blocks)) == horizon
+    assert accuracy.first_useful_horizon(split_of(*blocks)) == horizon
 
 
 def test_the_first_screen_quotes_that_week_on_held_out_cohorts():
@@ -43,9 +43,9 @@ def test_the_first_screen_quotes_that_week_on_held_out_cohorts():
 
 
 def test_a_long_table_keeps_its_ends_and_the_row_to_act_from():
-    table = accuracy.horizon_table(split_of(*[block(0.6)] * 16, *[block(0.8)] * 84), "day")
+    table = accuracy_tables.horizon_table(split_of(*[block(0.6)] * 16, *[block(0.8)] * 84), "day")
     assert len(table.rows) < 20
-    assert [table.rows[1][0], table.marked, table.rows[-1][0]] == ["day 1", "day 17", "day 100"]
+    assert [table.rows[1][0], table.highlighted, table.rows[-1][0]] == ["day 1", "day 17", "day 100"]
     assert ["day 17", "1,000", "40.0%", "80.0%", "0.800 (0.780 to 0.820)"] in table.rows
 
 
@@ -60,7 +60,7 @@ def test_a_long_table_keeps_its_ends_and_the_row_to_act_from():
 def test_auc_comes_with_its_baselines(low, summaries, ending):
     model = {"auc": 0.85, "auc_interval": [low, 0.9]}
     overall = {"students": 90, "model": model, "patterns": {"auc": 0.81}, "summaries": {"auc": summaries}}
-    text = accuracy.beside_baselines(overall, "the last horizon")
+    text = accuracy.describe_auc(overall, "the last horizon")
     assert "Patterns alone reach 0.810" in text
     assert text.endswith(ending)
 

@@ -9,7 +9,13 @@ from hypothesis import strategies as st
 from idisc_spark.core.grid import MISSING, Axis, Grid
 from idisc_spark.core.wording import describe, named_values
 from idisc_spark.report import evidence
-from idisc_spark.report.findings import about, activity_unit, cautions, findings, not_found
+from idisc_spark.report.findings import (
+    activity_unit,
+    cautions,
+    describe_data,
+    missing_signs_sentence,
+    top_findings,
+)
 
 from .models import category, days, fitted
 
@@ -22,12 +28,14 @@ def with_distinctive(record, **changes):
 def test_a_larger_share_of_less_activity_is_not_a_finding():
     """Dropouts browse less than completers do, but it is most of what they do."""
     record = fitted("plain").record
-    first = findings(record)[0]
-    assert (first.standing, first.pattern.description[:10]) == ("A sign of “dropout = 0”", "quiz, days")
+    first = top_findings(record)[0]
+    assert (first.verdict_phrase, first.pattern.description[:10]) == ("A sign of “dropout = 0”", "quiz, days")
     much, little = map(int, re.findall(r"(\d+)%", first.detail))
     assert much > 85 > 15 > little
-    assert not any("browse" in own.pattern.description for own in findings(record))
-    assert not_found(record).startswith("No kind of activity was found to be a sign of “dropout = 1”.")
+    assert not any("browse" in own.pattern.description for own in top_findings(record))
+    assert missing_signs_sentence(record).startswith(
+        "No kind of activity was found to be a sign of “dropout = 1”."
+    )
     browsing = next(own for own in record.patterns if own.label and own.description.startswith("browse"))
     assert (browsing.verdict, browsing.reading) == ("distinctive", "matter of share")
     assert evidence.why_only_share(record, browsing).endswith("markedly more often.")
@@ -37,13 +45,13 @@ def test_a_larger_share_of_less_activity_is_not_a_finding():
 
 
 def test_groups_that_are_alike_are_said_to_be():
-    assert not_found(fitted("alike").record).startswith("No kind of activity reliably tells")
+    assert missing_signs_sentence(fitted("alike").record).startswith("No kind of activity reliably tells")
     assert not fitted("alike").record.facts
 
 
 def test_an_unsupported_pattern_is_never_a_finding_and_says_which_test_it_failed():
     record = with_distinctive(fitted("plain").record, verdict="unsupported", reading=None)
-    assert findings(record) == []
+    assert top_findings(record) == []
     own = replace(record.patterns[0], verdict="unsupported")
     assert "held-out test" in evidence.why_unsupported(replace(own, stability=0.8))
     assert "(0.79, where 0.80 is needed)" in evidence.why_unsupported(replace(own, stability=0.799))
@@ -52,11 +60,11 @@ def test_an_unsupported_pattern_is_never_a_finding_and_says_which_test_it_failed
 def test_the_first_screen_says_who_and_when():
     record = fitted("plain").record
     training = replace(record.training, dates=("2025-09-01", "2025-10-14"))
-    assert about(replace(record, training=training, cohort_count=4)).startswith(
+    assert describe_data(replace(record, training=training, cohort_count=4)).startswith(
         "400 students in 4 courses, each followed for their first 9 days, "
         "between 1 September 2025 and 14 October 2025."
     )
-    assert about(fitted("timeless").record).startswith("400 students. ")
+    assert describe_data(fitted("timeless").record).startswith("400 students. ")
 
 
 def test_the_cautions_fit_the_data():

@@ -7,8 +7,8 @@ from matplotlib.text import Text
 from pyspark.sql import Row
 
 from idisc_spark import IDiscError, IDiscModel
-from idisc_spark.report.figures.prediction import effects
-from idisc_spark.report.figures.typesetting import width, wrap
+from idisc_spark.report.figures.prediction import head_effects
+from idisc_spark.report.figures.typesetting import text_width, wrap
 from idisc_spark.report.tables import cohort_table
 from idisc_spark.workflows.fit import fit_record
 
@@ -83,7 +83,7 @@ def test_the_auc_figure_has_the_model_and_both_baselines():
 
 
 def test_the_head_shows_that_quizzes_go_with_finishing():
-    changes = {effect.topic: effect.change for effect in effects(fitted("plain").record, 9)}
+    changes = {effect.topic: effect.change for effect in head_effects(fitted("plain").record, 9)}
     assert changes['"quiz"'] < 0 < changes['"browse"']
 
 
@@ -114,5 +114,5 @@ def test_a_figure_that_cannot_be_drawn_says_why(call, message):
 @pytest.mark.parametrize("label", [LONG, CHINESE[2], "x" * 90, "a/very/long/path_" * 5])
 def test_wrapping_keeps_every_character_within_the_room(label):
     lines = wrap(label, 120)
-    assert max(map(width, lines)) <= 120
+    assert max(map(text_width, lines)) <= 120
     assert "".join(lines).replace(" ", "") == label.replace(" ", "")

@@ -37,7 +37,7 @@ def test_falling_silent_makes_no_early_pattern_a_warning_sign(exits, tmp_path):
 def test_each_planted_difference_is_a_sign_in_every_course(leaving, tmp_path):
     model = IDiscModel(fit_record(term(exits=True, leaving=leaving, students=6_000)))
     screen, _ = first_screen(model, tmp_path)
-    shown = {finding.pattern.name: finding for finding in findings.findings(model.record)}
+    shown = {finding.pattern.name: finding for finding in findings.top_findings(model.record)}
     planted = Simulation(days=[DAYS]).planted()
     for name, label in {"sampling": 1, "practice": 0, "discussion": 0}.items():
         chief = max(planted[name]["event"], key=planted[name]["event"].get)
@@ -55,7 +55,11 @@ def test_shuffled_labels_give_at_most_one_false_finding_in_20_runs():
         # Within courses, so that hard courses stay hard: that must not pass for a finding either.
         shuffled = labels.groupby(cohorts).transform(np.random.default_rng(seed).permutation)
         record = fit_record(with_traits(study, label=shuffled.to_numpy()))
-        false += bool(findings.distinctive(record) or findings.findings(record) or findings.facts(record))
+        false += bool(
+            findings.distinctive_patterns(record)
+            or findings.top_findings(record)
+            or findings.fact_sentences(record)
+        )
     assert false <= 1
 
 

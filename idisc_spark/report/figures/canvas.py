@@ -1,6 +1,7 @@
-"""Panels as wide as a phone. The page reflows them one by one, and a figure sets them in rows.
+"""Draw panels, which are charts as wide as a phone: each alone for the page, or in rows as one figure.
 
-Lengths are in points. Margins are fixed beforehand: a layout engine would take most of a report's time.
+Lengths are in points, and y runs down from the top. Margins are fixed beforehand, because matplotlib's
+layout engine would take most of a report's time.
 """
 
 import base64
@@ -19,113 +20,145 @@ from matplotlib.figure import Figure
 
 from idisc_spark.report.style import INK, MUTED, RULE
 
-from .typesetting import FONT_SIZE, LINE, font_families, wrap
+from .typesetting import FONT_SIZE, LINE_HEIGHT, font_families, wrap
 
-WIDTH = 246.0
-_GAP = 20.0
-_COLUMNS = 3
+PANEL_WIDTH = 246.0
+_PANEL_GAP = 20.0
+_PANELS_PER_ROW = 3
+_POINTS_PER_INCH = 72
+_BOLD_WIDTH_RATIO = 1.15
 
 
 @dataclass(frozen=True)
 class Panel:
+    """A chart that is ready to be drawn: its size, its words, and a function that draws it on given axes."""
+
     title: str
     draw: Callable[[Axes], None]
     height: float
-    """Of the axes, which the margins surround."""
-    left: float = 0
-    right: float = 0
-    bottom: float = 0
+    """The height of the axes, without the margin below them."""
+    left_margin: float = 0
+    right_margin: float = 0
+    bottom_margin: float = 0
     legend: dict[str, str] = field(default_factory=dict)
     """The colour of each name."""
     note: str = ""
 
 
-class Chart(Figure):
+class NotebookFigure(Figure):
     """A figure that shows itself in a notebook without pyplot, in the browser's fonts."""
 
     def _repr_html_(self) -> str:
-        encoded = base64.b64encode(_svg(self).encode()).decode()
-        name = html.escape(str(self.get_label()))
-        return f'<img alt="{name}" style="max-width:100%" src="data:image/svg+xml;base64,{encoded}">'
+        encoded_svg = base64.b64encode(_to_svg(self).encode()).decode()
+        alt_text = html.escape(str(self.get_label()))
+        return f'<img alt="{alt_text}" style="max-width:100%" src="data:image/svg+xml;base64,{encoded_svg}">'
 
 
-def inline_svg(panel: Panel, name: str) -> str:
-    """The panel without its title, legend and note, which a page sets better itself.
+def inline_svg(panel: Panel, alt_text: str) -> str:
+    """Draw a panel as an <svg> element for the page. `alt_text` is what a screen reader says for it.
 
-    `name` is what a screen reader says for it.
+    The title, the legend and the note are left out, as the page sets them better in HTML.
     """
-    height = panel.height + panel.bottom + LINE / 2
-    with _styled():
-        figure = Chart(figsize=(WIDTH / 72, height / 72))
-        _place(figure, panel, 0, LINE / 2)
-    svg = _svg(figure)
-    # Groups are numbered afresh in each figure, and a page's ids must be unique.
-    rest = re.sub(r'<g id="[^"]*"', "<g", svg.partition("<svg")[2])
-    return f'<svg role="img" aria-label="{html.escape(name)}"{rest}'
+    top_margin = LINE_HEIGHT / 2
+    height = panel.height + panel.bottom_margin + top_margin
+    with _report_style():
+        figure = NotebookFigure(figsize=(PANEL_WIDTH / _POINTS_PER_INCH, height / _POINTS_PER_INCH))
+        _draw_panel(figure, panel, left=0, top=top_margin)
+    _, _, after_tag_name = _to_svg(figure).partition("<svg")
+    # matplotlib numbers its groups afresh in each figure, and the ids on a page must be unique.
+    without_group_ids = re.sub(r'<g id="[^"]*"', "<g", after_tag_name)
+    return f'<svg role="img" aria-label="{html.escape(alt_text)}"{without_group_ids}'
 
 
-def compose(title: str, panels: Sequence[Panel], note: str = "") -> Figure:
-    """One figure of the panels, in rows."""
-    total = min(len(panels), _COLUMNS) * (WIDTH + _GAP) + _GAP
-    texts: list[tuple[float, float, str, dict[str, Any]]] = []
-    places: list[tuple[Panel, float, float]] = []
+def compose_figure(title: str, panels: Sequence[Panel], note: str = "") -> Figure:
+    """Draw panels in rows as one figure, under a title and a note.
 
-    def write(x: float, y: float, text: str, room: float, scale: float = 1, **style: Any) -> float:
-        bold = 1.15 if "weight" in style else 1
-        for line in wrap(text, room / scale / bold) if text else []:
-            y += LINE * scale
-            texts.append((x, y, line, {"size": FONT_SIZE * scale, **style}))
-        return y
+    Everything is laid out before anything is drawn, as the figure's height depends on how the text wraps.
+    """
+    figure_width = min(len(panels), _PANELS_PER_ROW) * (PANEL_WIDTH + _PANEL_GAP) + _PANEL_GAP
+    heading_width = figure_width - 2 * _PANEL_GAP
+    text = _TextLayout()
+    y = text.add(title, _PANEL_GAP, _PANEL_GAP / 2, heading_width, font_scale=1.3, weight="bold")
+    y = text.add(note, _PANEL_GAP, y + 2, heading_width, color=MUTED)
+    y += _PANEL_GAP / 2
 
-    def head(x: float, y: float, panel: Panel) -> float:
-        y = write(x, y, panel.title, WIDTH, weight="bold")
-        for name, colour in panel.legend.items():
-            write(x, y, "■", WIDTH, color=colour)
-            y = write(x + LINE, y, name, WIDTH - LINE, color=MUTED)
-        return y + LINE
+    panel_corners: list[tuple[Panel, float, float]] = []  # Each panel, its left edge and its axes' top.
+    for start in range(0, len(panels), _PANELS_PER_ROW):
+        row = panels[start : start + _PANELS_PER_ROW]
+        lefts = [_PANEL_GAP + index * (PANEL_WIDTH + _PANEL_GAP) for index in range(len(row))]
+        # The axes of a row are level, below its longest title and legend.
+        axes_top = max(text.add_panel_heading(panel, left, y) for panel, left in zip(row, lefts, strict=True))
+        note_bottoms = []
+        for panel, left in zip(row, lefts, strict=True):
+            panel_corners.append((panel, left, axes_top))
+            note_top = axes_top + panel.height + panel.bottom_margin
+            note_bottoms.append(text.add(panel.note, left, note_top, PANEL_WIDTH, color=MUTED))
+        y = max(note_bottoms) + _PANEL_GAP * 0.75
+    figure_height = y
 
-    y = write(_GAP, _GAP / 2, title, total - 2 * _GAP, 1.3, weight="bold")
-    y = write(_GAP, y + 2, note, total - 2 * _GAP, color=MUTED) + _GAP / 2
-    for first in range(0, len(panels), _COLUMNS):
-        row = {_GAP + i * (WIDTH + _GAP): own for i, own in enumerate(panels[first : first + _COLUMNS])}
-        top = max(head(x, y, own) for x, own in row.items())
-        places += [(own, x, top) for x, own in row.items()]
-        ends = [
-            write(x, top + own.height + own.bottom, own.note, WIDTH, color=MUTED) for x, own in row.items()
-        ]
-        y = max(ends) + _GAP * 0.75
-    with _styled():
-        figure = Chart(figsize=(total / 72, y / 72))
+    with _report_style():
+        figure = NotebookFigure(figsize=(figure_width / _POINTS_PER_INCH, figure_height / _POINTS_PER_INCH))
         figure.set_label(title)
-        for across, down, line, style in texts:
-            figure.text(across / total, 1 - down / y, line, **style)
-        for place in places:
-            _place(figure, *place)
+        for left, baseline, line, style in text.lines:
+            figure.text(left / figure_width, 1 - baseline / figure_height, line, **style)
+        for panel, left, top in panel_corners:
+            _draw_panel(figure, panel, left, top)
     return figure
 
 
-def _place(figure: Figure, panel: Panel, x: float, top: float) -> None:
-    width, height = figure.get_size_inches() * 72
-    box = (
-        (x + panel.left) / width,
-        1 - (top + panel.height) / height,
-        (WIDTH - panel.left - panel.right) / width,
-        panel.height / height,
-    )
-    panel.draw(figure.add_axes(box))
+class _TextLayout:
+    """Collects a figure's lines of text and their positions, to be drawn once its size is known."""
+
+    def __init__(self) -> None:
+        self.lines: list[tuple[float, float, str, dict[str, Any]]] = []
+        """Each line's left edge, baseline, text and matplotlib style."""
+
+    def add(
+        self, text: str, left: float, top: float, max_width: float, font_scale: float = 1, **style: Any
+    ) -> float:
+        """Wrap text into lines below `top`, and return the last one's baseline, or `top` for no text."""
+        if not text:
+            return top
+        width_ratio = _BOLD_WIDTH_RATIO if "weight" in style else 1
+        baseline = top
+        for line in wrap(text, max_width / font_scale / width_ratio):
+            baseline += LINE_HEIGHT * font_scale
+            self.lines.append((left, baseline, line, {"size": FONT_SIZE * font_scale, **style}))
+        return baseline
+
+    def add_panel_heading(self, panel: Panel, left: float, top: float) -> float:
+        """Add a panel's title and legend below `top`, and return the y at which its axes can start."""
+        y = self.add(panel.title, left, top, PANEL_WIDTH, weight="bold")
+        swatch_width = LINE_HEIGHT
+        for name, colour in panel.legend.items():
+            self.add("■", left, y, PANEL_WIDTH, color=colour)
+            y = self.add(name, left + swatch_width, y, PANEL_WIDTH - swatch_width, color=MUTED)
+        return y + LINE_HEIGHT
 
 
-def _svg(figure: Figure) -> str:
-    """Text stays text, so the reader's fonts draw whatever this machine's lack."""
+def _draw_panel(figure: Figure, panel: Panel, left: float, top: float) -> None:
+    """Add axes for a panel, `left` and `top` points from the figure's top left corner, and draw on them."""
+    figure_width, figure_height = figure.get_size_inches() * _POINTS_PER_INCH
+    # matplotlib takes fractions of the figure, measured from the bottom left.
+    axes_left = (left + panel.left_margin) / figure_width
+    axes_bottom = 1 - (top + panel.height) / figure_height
+    axes_width = (PANEL_WIDTH - panel.left_margin - panel.right_margin) / figure_width
+    axes_height = panel.height / figure_height
+    panel.draw(figure.add_axes((axes_left, axes_bottom, axes_width, axes_height)))
+
+
+def _to_svg(figure: Figure) -> str:
+    """Save a figure as SVG. Text stays text, so the reader's fonts draw what this machine's fonts lack."""
     buffer = io.StringIO()
-    with _styled(), warnings.catch_warnings():
+    no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    with _report_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure.savefig(buffer, format="svg", dpi=216, metadata=unsigned)
+        figure.savefig(buffer, format="svg", dpi=216, metadata=no_metadata)
     return buffer.getvalue()
 
 
-def _styled() -> AbstractContextManager[None]:
+def _report_style() -> AbstractContextManager[None]:
+    """Return a context in which matplotlib draws in the report's style, whatever the user's settings."""
     style: Any = {
         "font.family": [*font_families(), "sans-serif"],
         "font.size": FONT_SIZE,
@@ -142,10 +175,15 @@ def _styled() -> AbstractContextManager[None]:
         "axes.labelcolor": MUTED,
         "axes.labelsize": FONT_SIZE,
         "axes.labelpad": 2,
-        **{f"axes.spines.{side}": False for side in ("left", "right", "top")},
-        **{f"{axis}tick.color": RULE for axis in "xy"},
-        **{f"{axis}tick.labelcolor": MUTED for axis in "xy"},
-        **{f"{axis}tick.labelsize": FONT_SIZE for axis in "xy"},
+        "axes.spines.left": False,
+        "axes.spines.right": False,
+        "axes.spines.top": False,
+        "xtick.color": RULE,
+        "ytick.color": RULE,
+        "xtick.labelcolor": MUTED,
+        "ytick.labelcolor": MUTED,
+        "xtick.labelsize": FONT_SIZE,
+        "ytick.labelsize": FONT_SIZE,
         "xtick.major.size": 2,
         "ytick.major.size": 0,
         "grid.color": RULE,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from idisc_spark.report import style
-from idisc_spark.report.tables import as_text, csv_bytes
+from idisc_spark.report.tables import encode_csv, escape_formula
 from idisc_spark.report.templating import TEMPLATES
 
 from .content import Listed, Sheet
@@ -21,8 +21,8 @@ _STEPS = [f"V{_HEIGHT - height}h10" for height in range(_HEIGHT + 1)]
 def plain_table(sheet: Sheet) -> bytes:
     """Only those who are listed, so that a mail merge can take every row."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(as_text, row) for row in sheet.listed_table())
-    return csv_bytes(text.getvalue())
+    csv.writer(text).writerows(map(escape_formula, row) for row in sheet.listed_table())
+    return encode_csv(text.getvalue())
 
 
 def page(sheet: Sheet) -> bytes:
@@ -40,7 +40,7 @@ def _chart(student: Listed) -> tuple[str, str, str]:
         heights = np.ceil(amounts * (_HEIGHT / (most or 1))).clip(0, _HEIGHT).astype(int)
         return "".join([pieces[height] for height in heights.tolist()])
 
-    return path(_BARS, own), "" if others is None else path(_STEPS, others), style.quantity(most)
+    return path(_BARS, own), "" if others is None else path(_STEPS, others), style.format_count(most)
 
 
 FORMATS: dict[str, Callable[[Sheet], bytes]] = {".xlsx": workbook, ".csv": plain_table, ".html": page}
