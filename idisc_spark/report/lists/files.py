@@ -1,7 +1,7 @@
 """Where a night's lists go, and putting them there without harming any other file.
 
-A hidden ledger beside the lists has the digest of each file that was written. Only a file with such a
-digest is ever replaced or removed, so an advisor's notes in a list are as safe as a stranger's file.
+A hidden ledger beside the lists has the name and digest of each file that was written. Only a file with such
+a digest is ever replaced or removed, so a list in which an advisor has made notes is never lost.
 """
 
 import json
@@ -20,124 +20,179 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
 
 from .content import Sheet
-from .formats import FORMATS
+from .formats import RENDERER_BY_SUFFIX
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
-_NOBODY = "(none)"
-# What some file system refuses, drops, hides or keeps for itself; and "%", so that escaping is one to one.
-_RESERVED = re.compile(r'[%/\\:*?"<>|]|^[.(~]|\.$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE)
-_LONGEST_NAME = 100
-_FILES_AT_ONCE = 8
+_NAME_FOR_NO_VALUE = "(none)"
+_CHARACTER_TO_ESCAPE = re.compile(
+    r'[/\\:*?"<>|]'  # Some file system refuses these.
+    r"|%"  # It starts an escape, so two values could otherwise get one name.
+    r"|^[.~]"  # These mark a hidden or temporary file.
+    r"|^\("  # The value "(none)" must not get the file of students with no value.
+    r"|\.$"  # Windows drops it.
+    r"|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).",  # The first letter of a device's name on Windows.
+    re.IGNORECASE,
+)
+_MAX_NAME_BYTES = 100
+_WRITER_THREADS = 8
 
-Found = TypeVar("Found")
+Result = TypeVar("Result")
 
 
 class ListFiles:
+    """The files that a `--list` path stands for, such as one for each advisor in "lists/{advisor}.xlsx".
+
+    A file's *name* is its path below `root`. The constructor checks the path's suffix, and that each
+    placeholder is one of the `per` columns. It reads and writes nothing.
+    """
+
     def __init__(self, path: storage.PathLike, per: Sequence[str]) -> None:
         self.path = os.fspath(path)
         self.ending = posixpath.splitext(self.path)[1].lower()
-        if self.ending not in FORMATS:
-            raise IDiscError(f"--list is {self.path}; it must end in {', '.join(FORMATS)}.")
-        known, names = list(map(plain, per)), _PLACEHOLDER.findall(self.path)
-        if unknown := [name for name in names if plain(name) not in known]:
-            raise IDiscError(f"--list has {{{unknown[0]}}} in its path, so it needs --per {unknown[0]}.")
-        self.split_by = [known.index(plain(name)) for name in names]
-        """For each placeholder, its place among the `--per` columns."""
-        start = self.path[: _PLACEHOLDER.split(self.path)[0].rfind("/") + 1]
-        self._pattern, self._shown_root = self.path[len(start) :], start
-        self.root = storage.absolute(start or ".")
-        self._ledger = f"{self.root}/.idisc-list-{_digest(self._pattern.encode())[:12]}.json"
+        if self.ending not in RENDERER_BY_SUFFIX:
+            raise IDiscError(f"--list is {self.path}; it must end in {', '.join(RENDERER_BY_SUFFIX)}.")
+
+        per_columns = [plain(column) for column in per]
+        self.split_by: list[int] = []
+        """For each placeholder, the index of its column in `per`."""
+        for column in _PLACEHOLDER.findall(self.path):
+            if plain(column) not in per_columns:
+                raise IDiscError(f"--list has {{{column}}} in its path, so it needs --per {column}.")
+            self.split_by.append(per_columns.index(plain(column)))
+
+        before_first_placeholder = _PLACEHOLDER.split(self.path)[0]
+        root_length = before_first_placeholder.rfind("/") + 1
+        self._root_as_given = self.path[:root_length]
+        self._name_template = self.path[root_length:]
+        self.root = storage.absolute(self._root_as_given or ".")
+        """The deepest folder whose path has no placeholder."""
+        # Each template has a separate ledger, so that several jobs can write to one folder.
+        template_digest = _digest(self._name_template.encode())
+        self._ledger_path = self._full_path(f".idisc-list-{template_digest[:12]}.json")
 
     def name(self, values: Sequence[str | None]) -> str:
-        """The file, under `root`, for a value of each placeholder. No other student has a say in it."""
-        parts = iter(values)
-        return _PLACEHOLDER.sub(lambda _: _safe(next(parts)), self._pattern)
+        """Return the name of the file for one value of each placeholder, in the path's order.
+
+        It depends on these values alone, so an advisor's file keeps its name whoever else is on the roster.
+        """
+        remaining_values = iter(values)
+        return _PLACEHOLDER.sub(lambda _: _safe_file_name(next(remaining_values)), self._name_template)
 
     def claim(self, names: Collection[str] = ()) -> None:
-        """Refuse now what `write` would refuse. With placeholders, `names` are the files it may write."""
+        """Check that the files can be written, so that a job can fail before it scores anyone.
+
+        It refuses a folder that is not writable, two names that would be one file, and a file in the way.
+        `names` are the files that may be written. A path with no placeholder does not need them.
+        """
         storage.require_writable(self.root)
-        folded: set[str] = set()
+        folded_names: set[str] = set()
         for name in names:
-            if (spelling := unicodedata.normalize("NFD", name).casefold()) in folded:
+            # Some file systems ignore case, and how an accent is encoded.
+            folded_name = unicodedata.normalize("NFD", name).casefold()
+            if folded_name in folded_names:
                 raise IDiscError(
-                    f"Two lists would both be {self._shown_root}{name}. "
+                    f"Two lists would both be {self._root_as_given}{name}. "
                     "Give each placeholder in --list a folder of its own, or use a column of ids."
                 )
-            folded.add(spelling)
-        self._refuse_others(names if self.split_by else [self._pattern], self._written())
+            folded_names.add(folded_name)
+        names_to_write = names if self.split_by else [self._name_template]
+        self._refuse_foreign_files(names_to_write, self._read_ledger())
 
     def write(self, sheets: dict[str, Sheet]) -> None:
-        """Every file is made before any is replaced. Those of earlier nights that are not renewed go."""
-        earlier = self._written()
+        """Write each sheet to the file that its key names, and remove earlier lists that have no sheet now.
 
-        def make(name: str) -> str:
-            storage.write_bytes(self._waiting(name), content := FORMATS[self.ending](sheets[name]))
-            return _digest(content)
+        Every file is staged before any is replaced, so a failure in making one leaves the old lists whole.
+        """
+        earlier_files = self._read_ledger()
+        render = RENDERER_BY_SUFFIX[self.ending]
+
+        def stage(name: str) -> tuple[str, str]:
+            content = render(sheets[name])
+            storage.write_bytes(self._staging_path(name), content)
+            return name, _digest(content)
+
+        def move_in(name: str) -> None:
+            storage.move(self._staging_path(name), self._full_path(name))
 
         try:
-            digests = dict(zip(sheets, _for_each(make, sheets), strict=True))
-            self._refuse_others(sheets, earlier)
+            new_files = _map_in_threads(stage, sheets)
+            self._refuse_foreign_files(sheets, earlier_files)
             # A run that is killed from here on leaves files of two nights, and the next must know both.
-            self._note([*earlier, *digests.items()])
-            for name, digest in earlier:
-                if name not in sheets and self._digest_of(name) == digest:
-                    storage.remove(f"{self.root}/{name}")
-            _for_each(lambda name: storage.move(self._waiting(name), f"{self.root}/{name}"), sheets)
+            self._write_ledger(earlier_files + new_files)
+            for name, digest in earlier_files:
+                if name not in sheets and self._current_digest(name) == digest:
+                    storage.remove(self._full_path(name))
+            _map_in_threads(move_in, sheets)
         except BaseException:
             for name in sheets:
                 with suppress(IDiscError):
-                    storage.remove(self._waiting(name))
+                    storage.remove(self._staging_path(name))
             raise
-        self._note(digests.items())
+        self._write_ledger(new_files)
 
-    def _refuse_others(self, names: Iterable[str], written: list[tuple[str, str]]) -> None:
-        ours = {None, _digest(b""), *(digest for _, digest in written)}
+    def _refuse_foreign_files(self, names: Iterable[str], ledger: list[tuple[str, str]]) -> None:
+        """Raise IDiscError if a named file exists, is not empty, and has no digest in the ledger."""
+        replaceable_digests = {digest for _, digest in ledger} | {_digest(b"")}
         for name in names:
-            if self._digest_of(name) not in ours:
+            digest = self._current_digest(name)
+            if digest is not None and digest not in replaceable_digests:
                 raise IDiscError(
-                    f"{self._shown_root}{name} was not written by this --list, or has been edited since, "
+                    f"{self._root_as_given}{name} was not written by this --list, or has been edited since, "
                     "so it was left alone. Move it, or write somewhere else."
                 )
 
-    def _digest_of(self, name: str) -> str | None:
-        file = f"{self.root}/{name}"
-        return _digest(storage.read_bytes(file)) if storage.exists(file) else None
+    def _current_digest(self, name: str) -> str | None:
+        """Return the digest of the named file as it is now, or None if it does not exist."""
+        path = self._full_path(name)
+        return _digest(storage.read_bytes(path)) if storage.exists(path) else None
 
-    def _waiting(self, name: str) -> str:
-        """In the file's own folder, so that it has that folder's permissions from the start."""
-        folder, file = posixpath.split(f"{self.root}/{name}")
-        return f"{folder}/.{file}.waiting"
+    def _full_path(self, name: str) -> str:
+        return f"{self.root}/{name}"
 
-    def _written(self) -> list[tuple[str, str]]:
-        if not storage.exists(self._ledger):
+    def _staging_path(self, name: str) -> str:
+        """Return a hidden path beside the named file. There it has that folder's permissions at once."""
+        folder, file_name = posixpath.split(self._full_path(name))
+        return f"{folder}/.{file_name}.waiting"
+
+    def _read_ledger(self) -> list[tuple[str, str]]:
+        """Return the name and digest of each file that an earlier run wrote."""
+        if not storage.exists(self._ledger_path):
             return []
         try:
-            return [(name, digest) for name, digest in json.loads(storage.read_bytes(self._ledger))]
+            return [(name, digest) for name, digest in json.loads(storage.read_bytes(self._ledger_path))]
         except (ValueError, TypeError):
-            raise IDiscError(f"{self._ledger} is damaged. Remove it and the lists beside it.") from None
+            raise IDiscError(f"{self._ledger_path} is damaged. Remove it and the lists beside it.") from None
 
-    def _note(self, files: Iterable[tuple[str, str]]) -> None:
-        storage.write_bytes(self._ledger, json.dumps(list(files)).encode())
-
-
-def _for_each(work: Callable[[str], Found], names: Iterable[str]) -> list[Found]:
-    """Several at a time, as most of the time goes in waiting for a disk or an object store."""
-    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
-        return list(pool.map(work, names))
+    def _write_ledger(self, names_and_digests: list[tuple[str, str]]) -> None:
+        storage.write_bytes(self._ledger_path, json.dumps(names_and_digests).encode())
 
 
-def _safe(value: str | None) -> str:
-    """Different values give different names, each of which is one visible part of a path."""
+def _map_in_threads(function: Callable[[str], Result], names: Iterable[str]) -> list[Result]:
+    """Call `function` on each name, several at a time, as much of a call is waiting for the storage."""
+    with ThreadPoolExecutor(_WRITER_THREADS) as pool:
+        return list(pool.map(function, names))
+
+
+def _safe_file_name(value: str | None) -> str:
+    """Turn a roster value into one part of a path that any file system accepts and does not hide.
+
+    Awkward characters are escaped as in a URL. A long name is cut, and ends in a digest of the whole, so
+    different values always give different names.
+    """
     if value is None:
-        return _NOBODY
-    name = _RESERVED.sub(lambda found: _escaped(found[0]), value)
-    name = "".join(own if own.isprintable() else _escaped(own) for own in name)
-    if len(encoded := name.encode()) > _LONGEST_NAME:
-        return f"{encoded[: _LONGEST_NAME - 17].decode(errors='ignore')}%{_digest(encoded)[:16]}"
-    return name
+        return _NAME_FOR_NO_VALUE
+    name = _CHARACTER_TO_ESCAPE.sub(lambda match: _percent_encode(match[0]), value)
+    name = "".join(character if character.isprintable() else _percent_encode(character) for character in name)
+    encoded = name.encode()
+    if len(encoded) <= _MAX_NAME_BYTES:
+        return name
+    digest_suffix = f"%{_digest(encoded)[:16]}"
+    # The cut may fall inside a character, whose first bytes are then dropped.
+    prefix = encoded[: _MAX_NAME_BYTES - len(digest_suffix)].decode(errors="ignore")
+    return prefix + digest_suffix
 
 
-def _escaped(character: str) -> str:
+def _percent_encode(character: str) -> str:
     return "".join(f"%{byte:02X}" for byte in character.encode())
 
 

@@ -1,4 +1,4 @@
-"""The formats of a list, by the ending of its file's name."""
+"""The formats of a list, by the suffix of its file's name."""
 
 import csv
 import io
@@ -11,36 +11,57 @@ from idisc_spark.report.tables import encode_csv, escape_formula
 from idisc_spark.report.templating import TEMPLATES
 
 from .content import Listed, Sheet
-from .workbook import workbook
+from .workbook import render_workbook
 
-_HEIGHT = 100
-_BARS = [f"V{_HEIGHT - height}h7V{_HEIGHT}h3" for height in range(_HEIGHT + 1)]
-_STEPS = [f"V{_HEIGHT - height}h10" for height in range(_HEIGHT + 1)]
+# A student's chart is an SVG in which a period is 10 units wide, and y runs down from 0 to this height.
+_CHART_HEIGHT = 100
+# The piece of path that draws one period, for each height. A large list has too many to format each afresh.
+_BAR_BY_HEIGHT = [f"V{_CHART_HEIGHT - height}h7V{_CHART_HEIGHT}h3" for height in range(_CHART_HEIGHT + 1)]
+_STEP_BY_HEIGHT = [f"V{_CHART_HEIGHT - height}h10" for height in range(_CHART_HEIGHT + 1)]
 
 
-def plain_table(sheet: Sheet) -> bytes:
-    """Only those who are listed, so that a mail merge can take every row."""
+def render_csv(sheet: Sheet) -> bytes:
+    """Return a list as a CSV file. It has only the listed students, so a mail merge can take every row."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(escape_formula, row) for row in sheet.listed_table())
+    writer = csv.writer(text)
+    for row in sheet.listed_table():
+        writer.writerow([escape_formula(cell) for cell in row])
     return encode_csv(text.getvalue())
 
 
-def page(sheet: Sheet) -> bytes:
+def render_html(sheet: Sheet) -> bytes:
+    """Return a list as an HTML page, with a card and a chart of activity for each student."""
     template = TEMPLATES.get_template("list.html")
-    return template.render(sheet=sheet, heading=sheet.heading, style=style, chart=_chart).encode()
+    html = template.render(sheet=sheet, heading=sheet.heading, style=style, activity_chart=_activity_chart)
+    return html.encode()
 
 
-def _chart(student: Listed) -> tuple[str, str, str]:
-    """SVG paths for the student's bars and their classmates' line, and the figure at the top of both."""
-    own, others = student.by_period, student.classmates_by_period
-    most = float((own if others is None else np.maximum(own, others)).max())
+def _activity_chart(student: Listed) -> tuple[str, str, str]:
+    """Draw a student's events by period as bars, and their classmates' mean as a stepped line.
 
-    def path(pieces: list[str], amounts: np.ndarray) -> str:
-        # Rounded up, so that one event is never drawn as none.
-        heights = np.ceil(amounts * (_HEIGHT / (most or 1))).clip(0, _HEIGHT).astype(int)
-        return "".join([pieces[height] for height in heights.tolist()])
+    Returns the SVG path of the bars, that of the line (empty with no classmates), and the top of their scale.
+    """
+    events = student.by_period  # (periods,)
+    classmates_events = student.classmates_by_period  # (periods,)
+    if classmates_events is None:
+        peak = float(events.max())
+        line_path = ""
+    else:
+        peak = float(np.maximum(events, classmates_events).max())
+        line_path = _svg_path(classmates_events, peak, _STEP_BY_HEIGHT)
+    return _svg_path(events, peak, _BAR_BY_HEIGHT), line_path, style.format_count(peak)
 
-    return path(_BARS, own), "" if others is None else path(_STEPS, others), style.format_count(most)
+
+def _svg_path(counts: np.ndarray, peak: float, piece_by_height: list[str]) -> str:
+    """Join a piece of SVG path for each of `counts`, (periods,), scaled so that `peak` fills the chart."""
+    scale = _CHART_HEIGHT / (peak or 1)
+    # Rounded up, so that one event is never drawn as none.
+    heights = np.ceil(counts * scale).clip(0, _CHART_HEIGHT).astype(int)
+    return "".join([piece_by_height[height] for height in heights.tolist()])
 
 
-FORMATS: dict[str, Callable[[Sheet], bytes]] = {".xlsx": workbook, ".csv": plain_table, ".html": page}
+RENDERER_BY_SUFFIX: dict[str, Callable[[Sheet], bytes]] = {
+    ".xlsx": render_workbook,
+    ".csv": render_csv,
+    ".html": render_html,
+}

@@ -1,130 +1,118 @@
-"""A list as an .xlsx file. A library takes ten times as long, which shows with a thousand advisors."""
+"""A list as an .xlsx workbook."""
 
 import io
-import re
-import zipfile
-from functools import lru_cache
-from xml.sax.saxutils import escape
+from collections.abc import Sequence
+from datetime import datetime
 
-from .content import PROBABILITIES, REASONS, REMARKS, WHY, Cell, Sheet, Table
+from xlsxwriter import Workbook
 
-_SCHEMAS = "http://schemas.openxmlformats.org"
-_MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
-_RELATION = f"{_SCHEMAS}/officeDocument/2006/relationships"
-_TYPE = "application/vnd.openxmlformats-"
-_SHEETS = ("List", "Came off", "About")
-_LONGEST_TEXT = 32_767
-_LINE, _TALLEST = 15, 409  # In points.
-# What XML cannot hold, and text that a spreadsheet would take for its way of escaping that.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-
-_HEADER, _TEXT, _NUMBER, _PERCENT = 1, 2, 3, 4
-_FORMATS = "".join(
-    f'<xf numFmtId="{number}" fontId="{bold}" fillId="0" borderId="0" xfId="0" applyNumberFormat="1" '
-    'applyFont="1" applyAlignment="1"><alignment horizontal="left" vertical="top" wrapText="1"/></xf>'
-    for number, bold in [(0, 0), (49, 1), (49, 0), (0, 0), (9, 0)]
+from .content import (
+    PROBABILITY_COLUMNS,
+    REASON_COLUMNS,
+    REMARKS_COLUMN,
+    WHY_CAME_OFF_COLUMN,
+    Cell,
+    Sheet,
+    Table,
 )
-_FONT = '<sz val="11"/><name val="Calibri"/>'
-_WIDTHS = dict.fromkeys([*REASONS, REMARKS], 34) | dict.fromkeys(PROBABILITIES, 14) | {WHY: 50}
 
-
-def _relationships(*targets: tuple[str, str]) -> str:
-    own = "".join(
-        f'<Relationship Id="rId{place}" Type="{_RELATION}/{kind}" Target="{target}"/>'
-        for place, (kind, target) in enumerate(targets, 1)
-    )
-    return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{own}</Relationships>'
-
-
-_PARTS = [*(("worksheet", f"worksheets/sheet{place}.xml") for place in (1, 2, 3)), ("styles", "styles.xml")]
-_FIXED = {
-    "[Content_Types].xml": f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">'
-    f'<Default Extension="rels" ContentType="{_TYPE}package.relationships+xml"/>'
-    '<Default Extension="xml" ContentType="application/xml"/>'
-    + "".join(
-        f'<Override PartName="/xl/{part}" ContentType="{_TYPE}officedocument.spreadsheetml.{kind}+xml"/>'
-        for kind, part in [("sheet.main", "workbook.xml"), *_PARTS]
-    )
-    + "</Types>",
-    "_rels/.rels": _relationships(("officeDocument", "xl/workbook.xml")),
-    "xl/_rels/workbook.xml.rels": _relationships(*_PARTS),
-    "xl/workbook.xml": f'<workbook {_MAIN} xmlns:r="{_RELATION}"><bookViews><workbookView/></bookViews>'
-    + "<sheets>"
-    + "".join(f'<sheet name="{name}" sheetId="{i}" r:id="rId{i}"/>' for i, name in enumerate(_SHEETS, 1))
-    + "</sheets></workbook>",
-    "xl/styles.xml": f"<styleSheet {_MAIN}><fonts><font>{_FONT}</font><font><b/>{_FONT}</font></fonts>"
-    '<fills><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill>'
-    "</fills><borders><border><left/><right/><top/><bottom/><diagonal/></border></borders>"
-    '<cellStyleXfs><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs>'
-    f'<cellXfs>{_FORMATS}</cellXfs><cellStyles><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles>'
-    "</styleSheet>",
+# Widths are in characters.
+_FIXED_WIDTH_BY_COLUMN = {
+    **dict.fromkeys(PROBABILITY_COLUMNS, 14),
+    **dict.fromkeys(REASON_COLUMNS, 34),
+    REMARKS_COLUMN: 34,
+    WHY_CAME_OFF_COLUMN: 50,
 }
+_MIN_WIDTH = 12
+_MAX_WIDTH = 100
+_SPARE_WIDTH = 4
+"""Lines break between words, so a line holds about this many characters fewer than its column's width."""
+_PIXELS_PER_CHARACTER = 7
+
+# Heights are in points.
+_LINE_HEIGHT = 15
+_ROW_PADDING = 3
+_MAX_ROW_HEIGHT = 409
+"""Excel's limit."""
+
+_CREATION_DATE = datetime(1980, 1, 1)
+"""It stands in for the time of writing, so that the same list always gives the same bytes."""
+
+_ALIGNMENT = {"align": "left", "valign": "top", "text_wrap": True}
+# Excel's built-in number formats, "@" and "0%".
+_TEXT_FORMAT = 49
+_PERCENT_FORMAT = 9
 
 
-def workbook(sheet: Sheet) -> bytes:
-    heading = sheet.heading
-    about: Table = [[line] for line in (heading.title, sheet.owner, *heading.notes) if line]
-    file = io.BytesIO(_fixed_parts())
-    with zipfile.ZipFile(file, "a") as archive:
-        for place, table in enumerate([sheet.listed_table(), sheet.came_off_table(), about], 1):
-            _add(archive, f"xl/worksheets/sheet{place}.xml", _worksheet(table))
-    return file.getvalue()
-
-
-@lru_cache(1)
-def _fixed_parts() -> bytes:
+def render_workbook(sheet: Sheet) -> bytes:
+    """Return a list as an .xlsx file with three worksheets: the list, those who came off it, and notes."""
+    about_lines = [sheet.heading.title, sheet.owner, *sheet.heading.notes]
     file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, xml in _FIXED.items():
-            _add(archive, name, xml)
+    with Workbook(file, {"in_memory": True}) as workbook:
+        workbook.set_properties({"created": _CREATION_DATE})
+        _add_worksheet(workbook, "List", sheet.listed_table())
+        _add_worksheet(workbook, "Came off", sheet.came_off_table())
+        _add_worksheet(workbook, "About", [[line] for line in about_lines if line])
     return file.getvalue()
 
 
-def _add(archive: zipfile.ZipFile, name: str, xml: str) -> None:
-    content = f'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n{xml}'
-    # A ZipInfo has a fixed date, so the same list is always the same file.
-    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
+def _add_worksheet(workbook: Workbook, name: str, table: Table) -> None:
+    """Add a worksheet that holds `table` under a frozen header, and prints one landscape page wide."""
+    worksheet = workbook.add_worksheet(name)
+    worksheet.freeze_panes(1, 0)
+    worksheet.set_landscape()
+    worksheet.fit_to_pages(1, 0)
+
+    widths = [_column_width(column) for column in zip(*table, strict=True)]
+    for column_index, width in enumerate(widths):
+        worksheet.set_column_pixels(column_index, column_index, width * _PIXELS_PER_CHARACTER)
+    for row_index, height in enumerate(_row_heights(table, widths)):
+        worksheet.set_row(row_index, height)
+
+    header_format = workbook.add_format({**_ALIGNMENT, "num_format": _TEXT_FORMAT, "bold": True})
+    text_format = workbook.add_format({**_ALIGNMENT, "num_format": _TEXT_FORMAT})
+    percent_format = workbook.add_format({**_ALIGNMENT, "num_format": _PERCENT_FORMAT})
+    number_format = workbook.add_format(_ALIGNMENT)
+    header = table[0]
+    for row_index, row in enumerate(table):
+        for column_index, cell in enumerate(row):
+            if cell is None or cell == "":
+                continue
+            if isinstance(cell, str):
+                # Unlike `write`, `write_string` never takes text for a formula, a link or a number.
+                # It also escapes control characters, and cuts text to the most that a cell can hold.
+                cell_format = header_format if row_index == 0 else text_format
+                worksheet.write_string(row_index, column_index, cell, cell_format)
+            else:
+                cell_format = percent_format if header[column_index] in PROBABILITY_COLUMNS else number_format
+                worksheet.write_number(row_index, column_index, cell, cell_format)
 
 
-def _worksheet(table: Table) -> str:
-    letters, columns = list(map(_letters, range(len(table[0])))), []
-    widths, lines = [], [1] * len(table)
-    for place, (letter, column) in enumerate(zip(letters, zip(*table, strict=True), strict=True), 1):
-        name, *cells = column
-        lengths = [len(cell) if isinstance(cell, str) else 0 for cell in column]
-        width = _WIDTHS.get(str(name)) or min(100, 4 + max(8, *lengths))
-        widths.append(f'<col min="{place}" max="{place}" width="{width}" customWidth="1"/>')
-        # LibreOffice does not fit a row to its wrapped text on opening. Lines break between words.
-        if max(lengths) > width - 4:
-            lines = [max(most, 1 + own // (width - 4)) for most, own in zip(lines, lengths, strict=True)]
-        style = _PERCENT if name in PROBABILITIES else _NUMBER
-        own = (_cell(f"{letter}{row}", cell, style) for row, cell in enumerate(cells, 2))
-        columns.append([f'<c r="{letter}1" s="{_HEADER}" {_text(str(name))}</c>', *own])
-    rows = (
-        f'<row r="{row}" ht="{min(_LINE * count + 3, _TALLEST)}" customHeight="1">{"".join(own)}</row>'
-        for row, (count, *own) in enumerate(zip(lines, *columns, strict=True), 1)
-    )
-    return (
-        f'<worksheet {_MAIN}><sheetPr><pageSetUpPr fitToPage="1"/></sheetPr>'
-        f'<dimension ref="A1:{letters[-1]}{len(table)}"/><sheetViews><sheetView workbookViewId="0">'
-        '<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews>'
-        f"<cols>{''.join(widths)}</cols><sheetData>{''.join(rows)}</sheetData>"
-        '<pageSetup orientation="landscape" fitToHeight="0"/></worksheet>'
-    )
+def _column_width(column: Sequence[Cell]) -> int:
+    """Return a column's width in characters: fixed by its header, or else fitted to its longest text."""
+    header = str(column[0])
+    if header in _FIXED_WIDTH_BY_COLUMN:
+        return _FIXED_WIDTH_BY_COLUMN[header]
+    fitted_width = max(_text_length(cell) for cell in column) + _SPARE_WIDTH
+    return min(max(fitted_width, _MIN_WIDTH), _MAX_WIDTH)
 
 
-def _cell(place: str, cell: Cell, number_style: int) -> str:
-    if isinstance(cell, str):
-        return cell and f'<c r="{place}" s="{_TEXT}" {_text(cell)}</c>'
-    return "" if cell is None else f'<c r="{place}" s="{number_style}"><v>{cell}</v></c>'
+def _row_heights(table: Table, widths: Sequence[int]) -> list[int]:
+    """Estimate each row's height, in points, once its text is wrapped to the columns' `widths`.
+
+    Heights must be set, as LibreOffice does not fit a row to its wrapped text on opening a file.
+    """
+    line_counts = [1] * len(table)
+    for column_index, width in enumerate(widths):
+        characters_per_line = width - _SPARE_WIDTH
+        lengths = [_text_length(row[column_index]) for row in table]
+        if max(lengths) <= characters_per_line:  # Nothing in this column wraps.
+            continue
+        for row_index, length in enumerate(lengths):
+            line_counts[row_index] = max(line_counts[row_index], 1 + length // characters_per_line)
+    return [min(_LINE_HEIGHT * count + _ROW_PADDING, _MAX_ROW_HEIGHT) for count in line_counts]
 
 
-@lru_cache(10_000)
-def _text(text: str) -> str:
-    """An inline string is never read as a formula, a number or a date."""
-    safe = _UNSAFE.sub(lambda found: f"_x{ord(found[0]):04X}_", escape(text[:_LONGEST_TEXT]))
-    return f't="inlineStr"><is><t xml:space="preserve">{safe}</t></is>'
-
-
-def _letters(column: int) -> str:
-    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+def _text_length(cell: Cell) -> int:
+    """Return the length of a cell's text. A number counts as 0, as it never wraps."""
+    return len(cell) if isinstance(cell, str) else 0

@@ -4,12 +4,14 @@ import csv
 import re
 import shutil
 import subprocess
+import time
 
 import numpy as np
 import openpyxl
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from openpyxl.utils.escape import unescape
 
 from idisc_spark import IDiscError
 from idisc_spark.io import storage
@@ -52,6 +54,20 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
     assert [cell.value for cell in rows[0]] == [1, LONG_ID, "=1+1", 0.75, "new", "=1+1"]
     assert [(row[2].value, row[2].data_type) for row in rows] == [(name, "s") for name in NAMES]
     assert list(book["Came off"].values)[1] == ("7", "Bo", "Has left the course.", 0.6, None)
+
+
+def test_a_workbook_takes_no_text_for_a_link_a_number_or_markup_and_cuts_the_longest(tmp_path):
+    names = ["{=1+1}", "mailto:ada", "1e5", "<r>x</r>", " padded ", "bell\a", "x" * 40_000]
+    ListFiles(tmp_path / "list.xlsx", []).write({"list.xlsx": sheet(names=names)})
+    _header, *cells = openpyxl.load_workbook(tmp_path / "list.xlsx")["List"]["C"]
+    assert [unescape(cell.value) for cell in cells] == [name[:32_767] for name in names]
+    assert {(cell.data_type, cell.hyperlink) for cell in cells} == {("s", None)}
+
+
+def test_the_same_list_is_the_same_workbook_at_any_time(tmp_path):
+    first = write(tmp_path / "list.xlsx").read_bytes()
+    time.sleep(2)  # A ZIP file records times to two seconds.
+    assert write(tmp_path / "list.xlsx").read_bytes() == first
 
 
 def test_a_csv_file_has_only_the_listed_and_no_formula(tmp_path):
