@@ -9,41 +9,45 @@ from idisc_spark.report.terminal import evaluation_summary
 from .models import evaluated, fitted
 
 
-def block(auc, reach=0.02, students=1_000, precision=0.8):
-    model = {"auc": auc, "auc_interval": [auc - reach, auc + reach], "mean_probability": 0.45}
+def horizon_results(auc, margin=0.02, students=1_000, precision=0.8):
+    model = {"auc": auc, "auc_interval": [auc - margin, auc + margin], "mean_probability": 0.45}
     model["top"] = [{"percent": 10, "precision": precision}]
     return {"students": students, "positives": students * 2 // 5, "model": model}
 
 
-def split_of(*blocks):
-    return {"by_horizon": {str(number): own for number, own in enumerate(blocks, 1)}}
+def split_of(*by_horizon):
+    return {"by_horizon": {str(number): results for number, results in enumerate(by_horizon, 1)}}
 
 
 @pytest.mark.parametrize(
-    ("blocks", "horizon"),
+    ("by_horizon", "horizon"),
     [
-        ([block(0.55), block(0.71), block(0.69), block(0.8)], "2"),
-        ([block(0.72), block(0.6), block(0.8)], "3"),
-        ([block(0.75, reach=0.2), block(0.65)], None),
-        ([block(0.8), block(0.3, students=10)], "1"),
+        ([horizon_results(0.55), horizon_results(0.71), horizon_results(0.69), horizon_results(0.8)], "2"),
+        ([horizon_results(0.72), horizon_results(0.6), horizon_results(0.8)], "3"),
+        ([horizon_results(0.75, margin=0.2), horizon_results(0.65)], None),
+        ([horizon_results(0.8), horizon_results(0.3, students=10)], "1"),
     ],
 )
-def test_predictions_are_worth_acting_on_once_they_are_good_and_stay_so(blocks, horizon):
-    assert accuracy.first_useful_horizon(split_of(*blocks)) == horizon
+def test_predictions_are_worth_acting_on_once_they_are_good_and_stay_so(by_horizon, horizon):
+    assert accuracy.first_useful_horizon(split_of(*by_horizon)) == horizon
 
 
 def test_the_first_screen_quotes_that_week_on_held_out_cohorts():
-    cohort = split_of(block(0.6), block(0.72, precision=0.64), block(0.8, precision=0.93))
-    evaluation = {"splits": {"student": split_of(block(0.9)), "cohort": cohort}}
-    said = " ".join(accuracy.when_to_act(evaluation, "week", "“failed”"))
-    assert "from the end of week 2" in said
-    assert "64% had the outcome “failed”, against 40% of all" in said
-    assert "whole courses" in said
+    cohort = split_of(
+        horizon_results(0.6), horizon_results(0.72, precision=0.64), horizon_results(0.8, precision=0.93)
+    )
+    evaluation = {"splits": {"student": split_of(horizon_results(0.9)), "cohort": cohort}}
+    text = " ".join(accuracy.when_to_act(evaluation, "week", "“failed”"))
+    assert "from the end of week 2" in text
+    assert "64% had the outcome “failed”, against 40% of all" in text
+    assert "whole courses" in text
     assert "not clearly good enough" in accuracy.when_to_act(evaluated("alike"), "day", "")[0]
 
 
 def test_a_long_table_keeps_its_ends_and_the_row_to_act_from():
-    table = accuracy_tables.horizon_table(split_of(*[block(0.6)] * 16, *[block(0.8)] * 84), "day")
+    table = accuracy_tables.horizon_table(
+        split_of(*[horizon_results(0.6)] * 16, *[horizon_results(0.8)] * 84), "day"
+    )
     assert len(table.rows) < 20
     assert [table.rows[1][0], table.highlighted, table.rows[-1][0]] == ["day 1", "day 17", "day 100"]
     assert ["day 17", "1,000", "40.0%", "80.0%", "0.800 (0.780 to 0.820)"] in table.rows

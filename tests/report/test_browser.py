@@ -32,8 +32,8 @@ def test_the_page_is_quiet_offline_and_legible_at_any_width(tab, tmp_path, case)
         assert layout["findingsEnd"] < height or width < 600
         menu = "scrollTo(0, 3000), document.querySelector('nav').getBoundingClientRect().top"
         assert tab.evaluate(menu) == 0
-        assert tab.told("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown") == []
-        requested = [own["request"]["url"] for own in tab.told("Network.requestWillBeSent")]
+        assert tab.events_named("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown") == []
+        requested = [event["request"]["url"] for event in tab.events_named("Network.requestWillBeSent")]
         assert [url for url in requested if not url.startswith("data:")] == [page.as_uri()]
 
 

@@ -34,33 +34,38 @@ def tricky(tmp_path_factory):
     arguments = ["report", "--model", folder, "--out", folder, "--evaluation", folder / "evaluation.json"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", "")
-        done = subprocess.run(
+        process = subprocess.run(
             [sys.executable, "-c", WITHOUT_SPARK, *arguments], capture_output=True, text=True
         )
-    assert (done.returncode, done.stdout) == (0, f"Wrote {folder}/report.html\n"), done.stderr
+    assert (process.returncode, process.stdout) == (0, f"Wrote {folder}/report.html\n"), process.stderr
     return folder
 
 
 def test_the_page_has_its_sections_in_order_with_the_models_figures(tricky):
-    page, record = (tricky / "report.html").read_text("utf-8"), fitted("tricky").record
+    page = (tricky / "report.html").read_text("utf-8")
+    record = fitted("tricky").record
     sections = re.findall('<section id="(.*?)"', page)
     assert sections == ["findings", "evaluation", "patterns", "activity", "head", "appendix"]
-    for block in evaluated("tricky")["splits"]["student"]["by_horizon"].values():
-        base, top = block["positives"] / block["students"], block["model"]["top"][1]["precision"]
-        assert f"<td>{base:.1%}</td><td>{top:.1%}</td><td>{block['model']['auc']:.3f}" in page
+    for results in evaluated("tricky")["splits"]["student"]["by_horizon"].values():
+        base = results["positives"] / results["students"]
+        top = results["model"]["top"][1]["precision"]
+        assert f"<td>{base:.1%}</td><td>{top:.1%}</td><td>{results['model']['auc']:.3f}" in page
     assert f"{record.training.rows.read:,}" in page
     assert "outside the window, which for each student is their first 6 days, counted from time 0" in page
-    shown, set_back = page.split('<details class="doubtful">')
-    assert set_back.count("It failed the") == [own.verdict for own in record.patterns].count("unsupported")
-    for own in record.patterns:
-        assert f'id="{own.name}"' in (set_back if own.verdict == "unsupported" else shown)
-        assert f"{own.lift_low:.2f} to {own.lift_high:.2f}" in page
-        assert f"{own.named_share[0]:.1%}" in page
+    shown, folded = page.split('<details class="doubtful">')
+    assert folded.count("It failed the") == [pattern.verdict for pattern in record.patterns].count(
+        "unsupported"
+    )
+    for pattern in record.patterns:
+        assert f'id="{pattern.name}"' in (folded if pattern.verdict == "unsupported" else shown)
+        assert f"{pattern.lift_low:.2f} to {pattern.lift_high:.2f}" in page
+        assert f"{pattern.named_share[0]:.1%}" in page
 
 
 def test_links_lead_somewhere_charts_have_names_and_codes_keep_to_the_appendix(tricky):
     page = (tricky / "report.html").read_text("utf-8")
-    targets, findings = set(re.findall(' href="#(.*?)"', page)), re.findall('id="finding-(.*?)"', page)
+    targets = set(re.findall(' href="#(.*?)"', page))
+    findings = re.findall('id="finding-(.*?)"', page)
     assert targets <= set(re.findall(' id="(.*?)"', page))
     assert findings
     assert {*findings, *(f"finding-{name}" for name in findings)} <= targets
@@ -70,7 +75,8 @@ def test_links_lead_somewhere_charts_have_names_and_codes_keep_to_the_appendix(t
 
 def test_display_names_need_no_refit(tmp_path, capsys):
     fitted("plain").save(tmp_path)
-    (config := tmp_path / "names.toml").write_text(
+    config = tmp_path / "names.toml"
+    config.write_text(
         '[display]\ntitle = "<Spring>"\npositive = "Left"\nvalues = { Quiz = "tests & quizzes" }'
     )
     command = ["report", "--model", str(tmp_path), "--out", str(tmp_path), "--config", str(config)]
@@ -121,13 +127,15 @@ def test_empty_reserved_slots_are_hidden(tricky):
 
 
 def test_patterns_csv_is_the_models_table(tricky):
-    written, table = pd.read_csv(tricky / "patterns.csv"), fitted("tricky").patterns
+    written = pd.read_csv(tricky / "patterns.csv")
+    table = fitted("tricky").patterns
     pd.testing.assert_frame_equal(written.astype(object).fillna(""), table.astype(object).fillna(""))
 
 
 @pytest.mark.parametrize("case", ["plain", "pooled", "timeless"])
 def test_each_mode_has_unit_weights_and_splits_the_patterns_activity(case):
-    table, patterns = factor_table(fitted(case).record), fitted(case).patterns.set_index("pattern")
+    table = factor_table(fitted(case).record)
+    patterns = fitted(case).patterns.set_index("pattern")
     for (name, _), rows in table.groupby(["pattern", "mode"]):
         assert (rows["weight"] ** 2).sum() == pytest.approx(1)
         for column in ("activity_0", "activity_1"):
@@ -147,8 +155,8 @@ def test_every_kind_of_model_has_a_card_for_each_pattern(case, tmp_path):
     model.report(tmp_path / "page.html")
     assert [file.name for file in tmp_path.iterdir()] == ["page.html"]
     page = (tmp_path / "page.html").read_text("utf-8")
-    for found in ('<article class="card pattern" id="(.*?)"', 'class="node [a-z]*" href="#(.*?)"'):
-        assert sorted(re.findall(found, page)) == sorted(model.embedding_names)
+    for name_regex in ('<article class="card pattern" id="(.*?)"', 'class="node [a-z]*" href="#(.*?)"'):
+        assert sorted(re.findall(name_regex, page)) == sorted(model.embedding_names)
     assert page.count("<figcaption>Weighted share by") == len(model.axes) * len(model.embedding_names)
     assert ("Difference in share" in page) == model.settings.model.normalize
     assert not re.search(r"\b(nan|inf|None)\b", re.sub("<.*?>", " ", page, flags=re.DOTALL))
@@ -164,7 +172,8 @@ def test_chinese_needs_no_font_where_the_page_is_made(monkeypatch, tmp_path):
 @pytest.mark.parametrize("content", ["", "[]", '{"methods": []}'])
 def test_a_file_that_is_no_evaluation_is_refused(content, tmp_path, capsys):
     fitted("plain").save(tmp_path)
-    (file := tmp_path / "other.json").write_text(content)
+    file = tmp_path / "other.json"
+    file.write_text(content)
     assert main(["report", "--model", str(tmp_path), "--out", str(tmp_path), "--evaluation", str(file)]) == 2
     assert "other.json is not a whole iDisc evaluation" in capsys.readouterr().err
     assert not (tmp_path / "report.html").exists()

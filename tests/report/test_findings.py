@@ -21,7 +21,10 @@ from .models import category, days, fitted
 
 
 def with_distinctive(record, **changes):
-    patterns = [replace(own, **changes) if own.verdict == "distinctive" else own for own in record.patterns]
+    patterns = [
+        replace(pattern, **changes) if pattern.verdict == "distinctive" else pattern
+        for pattern in record.patterns
+    ]
     return replace(record, patterns=patterns)
 
 
@@ -32,11 +35,13 @@ def test_a_larger_share_of_less_activity_is_not_a_finding():
     assert (first.verdict_phrase, first.pattern.description[:10]) == ("A sign of “dropout = 0”", "quiz, days")
     much, little = map(int, re.findall(r"(\d+)%", first.detail))
     assert much > 85 > 15 > little
-    assert not any("browse" in own.pattern.description for own in top_findings(record))
+    assert not any("browse" in finding.pattern.description for finding in top_findings(record))
     assert missing_signs_sentence(record).startswith(
         "No kind of activity was found to be a sign of “dropout = 1”."
     )
-    browsing = next(own for own in record.patterns if own.label and own.description.startswith("browse"))
+    browsing = next(
+        pattern for pattern in record.patterns if pattern.label and pattern.description.startswith("browse")
+    )
     assert (browsing.verdict, browsing.reading) == ("distinctive", "matter of share")
     assert evidence.why_only_share(record, browsing).endswith("markedly more often.")
     much, little = browsing.rates
@@ -52,9 +57,9 @@ def test_groups_that_are_alike_are_said_to_be():
 def test_an_unsupported_pattern_is_never_a_finding_and_says_which_test_it_failed():
     record = with_distinctive(fitted("plain").record, verdict="unsupported", reading=None)
     assert top_findings(record) == []
-    own = replace(record.patterns[0], verdict="unsupported")
-    assert "held-out test" in evidence.why_unsupported(replace(own, stability=0.8))
-    assert "(0.79, where 0.80 is needed)" in evidence.why_unsupported(replace(own, stability=0.799))
+    pattern = replace(record.patterns[0], verdict="unsupported")
+    assert "held-out test" in evidence.why_unsupported(replace(pattern, stability=0.8))
+    assert "(0.79, where 0.80 is needed)" in evidence.why_unsupported(replace(pattern, stability=0.799))
 
 
 def test_the_first_screen_says_who_and_when():
@@ -108,12 +113,20 @@ def test_the_named_values_are_those_that_the_words_name(seed, evenness):
     grid = Grid([days(30), category("event", ["video", "quiz"]), hours, score])
     rng = np.random.default_rng(seed)
     vectors = [rng.dirichlet(np.full(size, evenness)) for size in grid.shape]
-    words, (periods, events, times, scores) = describe(vectors, grid), named_values(vectors, grid)
+    words = describe(vectors, grid)
+    periods, events, times, scores = named_values(vectors, grid)
 
     spans = re.search(r"days? ((?:\d+(?![\d:])|,? and |, (?=\d+(?![\d:]))| to )+)", words)
     ends = re.findall(r"(\d+)(?: to (\d+))?", spans[1]) if spans else [(1, 30)]
-    assert set(np.flatnonzero(periods) + 1) == {d for a, b in ends for d in range(int(a), int(b or a) + 1)}
+    named_days = {day for first, last in ends for day in range(int(first), int(last or first) + 1)}
+    assert set(np.flatnonzero(periods) + 1) == named_days
     assert list(events[:2]) == ["video" in words, "quiz" in words]
-    ends = [(int(a), int(b)) for a, b in re.findall(r"(\d+):00 to (\d+):00", words)] or [(0, 24)]
-    assert set(np.flatnonzero(times)) == {h % 24 for a, b in ends for h in range(a, b + 24 * (b <= a))}
+    hour_spans = re.findall(r"(\d+):00 to (\d+):00", words) or [(0, 24)]
+    named_hours = set()
+    for start_text, end_text in hour_spans:
+        start, end = int(start_text), int(end_text)
+        if end <= start:  # The span passes midnight.
+            end += 24
+        named_hours.update(hour % 24 for hour in range(start, end))
+    assert set(np.flatnonzero(times)) == named_hours
     assert list(scores[:2]) == [name in words or "any size" in words for name in score.labels[:2]]

@@ -21,7 +21,7 @@ def texts(figure):
 
 
 def explanation(contributions):
-    reasons = [Row(name=f"reason {number}", contribution=own) for number, own in enumerate(contributions)]
+    reasons = [Row(name=f"reason {number}", contribution=value) for number, value in enumerate(contributions)]
     return Row(id="learner-7", status="scored", horizon=4, probability=0.83, base=-0.5, reasons=reasons)
 
 
@@ -29,7 +29,8 @@ def explanation(contributions):
 def test_each_figure_is_one_call_and_saves_with_odd_names(name):
     figure = getattr(fitted("tricky").plot, name)()
     assert isinstance(figure, Figure)
-    figure.savefig(image := io.BytesIO(), format="png", dpi=30)
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=30)
     assert image.getvalue().startswith(b"\x89PNG")
     assert not any(text.get_parse_math() for text in figure.findobj(Text) if "$" in text.get_text())
 
@@ -43,27 +44,31 @@ def test_the_heat_maps_show_each_class_and_the_difference_in_share():
 
 
 def test_a_patterns_lines_add_up_to_each_classs_share():
-    for own in fitted("plain").record.patterns[:3]:
-        drawn = fitted("plain").plot.pattern(own.name).axes[0].lines
-        assert [line.get_ydata().sum() for line in drawn] == pytest.approx(own.share)
+    for pattern in fitted("plain").record.patterns[:3]:
+        drawn = fitted("plain").plot.pattern(pattern.name).axes[0].lines
+        assert [line.get_ydata().sum() for line in drawn] == pytest.approx(pattern.share)
 
 
 def test_hundreds_of_values_become_a_few_bars_that_still_add_up():
-    own = fitted("wide").record.patterns[0]
-    axes = fitted("wide").plot.pattern(own.name).axes[1]
+    pattern = fitted("wide").record.patterns[0]
+    axes = fitted("wide").plot.pattern(pattern.name).axes[1]
     lengths = [[path.vertices[1, 0] for path in bars.get_paths()] for bars in axes.collections[1:]]
     assert np.shape(lengths) == (2, 8)
-    assert np.sum(lengths, axis=1) == pytest.approx(own.share)
+    assert np.sum(lengths, axis=1) == pytest.approx(pattern.share)
 
 
 @pytest.mark.parametrize("case", ["deep", "tricky"])
 def test_the_darkest_cell_of_each_row_of_the_hierarchy_is_its_parent(case):
-    figure, shown = fitted(case).plot.hierarchy(), {}
+    figure = fitted(case).plot.hierarchy()
+    shown = {}
     for axes in figure.axes:
         columns = [label.get_text() for label in axes.get_xticklabels()]
         matrix = axes.collections[0].get_array().compressed().reshape(-1, len(columns))
-        shown |= {row.get_text(): columns[own.argmax()] for row, own in zip(axes.texts, matrix, strict=True)}
-    assert shown == {own.name: own.parent for own in fitted(case).record.patterns if own.parent}
+        for row_label, overlaps in zip(axes.texts, matrix, strict=True):
+            shown[row_label.get_text()] = columns[overlaps.argmax()]
+    assert shown == {
+        pattern.name: pattern.parent for pattern in fitted(case).record.patterns if pattern.parent
+    }
 
 
 def test_the_forest_plot_has_each_courses_lift():
@@ -79,7 +84,7 @@ def test_the_auc_figure_has_the_model_and_both_baselines():
     by_horizon = evaluated("tricky")["splits"]["student"]["by_horizon"].values()
     drawn = fitted("tricky").plot.evaluation(evaluated("tricky")).axes[0].lines
     for line, name in zip(drawn, ["model", "patterns", "summaries"], strict=True):
-        assert list(line.get_ydata()) == [block[name]["auc"] for block in by_horizon]
+        assert list(line.get_ydata()) == [results[name]["auc"] for results in by_horizon]
 
 
 def test_the_head_shows_that_quizzes_go_with_finishing():

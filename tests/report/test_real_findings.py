@@ -14,7 +14,8 @@ SCORES = ["under 40", "40 to under 55", "55 to under 70", "70 to under 85", "85 
 
 
 def kdd(folder):
-    events, roster = (pd.read_parquet(folder / f"{name}.parquet") for name in ("events", "students"))
+    events = pd.read_parquet(folder / "events.parquet")
+    roster = pd.read_parquet(folder / "students.parquet")
     roster = roster.assign(label=roster["dropout"], cohort=roster["course"], left=np.inf)
     events = events.merge(roster[["enrollment_id", "course_start"]].reset_index(names="student"))
     day = (events["time"].dt.tz_localize(None) - pd.to_datetime(events["course_start"])).dt.days + 1
@@ -22,7 +23,8 @@ def kdd(folder):
 
 
 def oulad(folder):
-    events, roster = (pd.read_parquet(folder / f"{name}.parquet") for name in ("events", "students"))
+    events = pd.read_parquet(folder / "events.parquet")
+    roster = pd.read_parquet(folder / "students.parquet")
     roster = roster.assign(
         label=roster["final_result"].isin(["Fail", "Withdrawn"]).astype(int),
         cohort=roster["code_module"] + " " + roster["code_presentation"],
@@ -52,7 +54,8 @@ def test_rates_shares_lifts_and_facts_equal_pandas(spark, real_data, tmp_path, n
     tables = idisc.read(spark)
     model = idisc.fit(*tables)
     model.report(tmp_path)
-    patterns, lifts = (pd.read_csv(tmp_path / f"{file}.csv") for file in ("patterns", "cohorts"))
+    patterns = pd.read_csv(tmp_path / "patterns.csv")
+    lifts = pd.read_csv(tmp_path / "cohorts.csv")
     factors = pd.read_csv(tmp_path / "factors.csv", dtype={"value": str})
     assert (tmp_path / "report.html").stat().st_size < 3_000_000
 
@@ -66,54 +69,55 @@ def test_rates_shares_lifts_and_facts_equal_pandas(spark, real_data, tmp_path, n
     def by_student(values):
         return values.groupby(cells["student"]).sum().reindex(roster.index, fill_value=0)
 
-    hard = roster.groupby("cohort")["label"].transform("mean")
+    cohort_rate = roster.groupby("cohort")["label"].transform("mean")
     roster = roster.assign(
-        weight=hard.where(roster["label"] == 0, 1 - hard), total=by_student(cells["activity"])
+        weight=cohort_rate.where(roster["label"] == 0, 1 - cohort_rate), total=by_student(cells["activity"])
     )
-    for own in patterns.to_dict("records"):
+    for pattern in patterns.to_dict("records"):
         values = {
             mode: rows.set_index("value")
-            for mode, rows in factors[factors["pattern"] == own["pattern"]].groupby("mode")
+            for mode, rows in factors[factors["pattern"] == pattern["pattern"]].groupby("mode")
         }
-        inside, shape = (
-            np.prod([cells[m].map(values[m][column]) for m in modes], axis=0)
-            for column in ("named", "weight")
-        )
+        is_named = np.prod([cells[mode].map(values[mode]["named"]) for mode in modes], axis=0)
+        cell_weights = np.prod([cells[mode].map(values[mode]["weight"]) for mode in modes], axis=0)
         periods = set(values[modes[0]].query("named").index)
-        assert "throughout" in own["description"] or periods == named_periods(own["description"])
+        assert "throughout" in pattern["description"] or periods == named_periods(pattern["description"])
         students = roster.assign(
-            named=by_student(cells["activity"] * inside),
-            events=by_student(cells["events"] * inside),
-            amount=by_student(cells["activity"] * shape),
+            named=by_student(cells["activity"] * is_named),
+            events=by_student(cells["events"] * is_named),
+            amount=by_student(cells["activity"] * cell_weights),
         )
 
         sums = students[["named", "total"]].mul(students["weight"], axis=0).groupby(students["label"]).sum()
-        assert [own["named_share_0"], own["named_share_1"]] == pytest.approx(
+        assert [pattern["named_share_0"], pattern["named_share_1"]] == pytest.approx(
             list(sums["named"] / sums["total"])
         )
 
         sums = students.groupby(["cohort", "label"])[["amount", "total"]].sum()
         shares = (sums["amount"] / sums["total"]).unstack()
-        expected = (shares[own["class"]] / shares[1 - own["class"]]).clip(1e-3, 1e3)
-        written = lifts[lifts["pattern"] == own["pattern"]].set_index("cohort")
+        expected = (shares[pattern["class"]] / shares[1 - pattern["class"]]).clip(1e-3, 1e3)
+        written = lifts[lifts["pattern"] == pattern["pattern"]].set_index("cohort")
         pd.testing.assert_series_equal(written["lift"], expected, check_names=False, check_index_type=False)
         assert written["students"].to_dict() == roster["cohort"].value_counts().to_dict()
-        doers = (students["events"] > 0).groupby(students["cohort"]).sum()
-        assert (own["cohorts"], own["cohorts_above"]) == (
-            (doers >= 5).sum(),
-            (expected[doers >= 5] > 1).sum(),
+        active_students = (students["events"] > 0).groupby(students["cohort"]).sum()
+        assert (pattern["cohorts"], pattern["cohorts_above"]) == (
+            (active_students >= 5).sum(),
+            (expected[active_students >= 5] > 1).sum(),
         )
 
-        there = students[students["left"] > max(map(int, periods))]
-        classmates = there.groupby("cohort")["events"]
+        enrolled = students[students["left"] > max(map(int, periods))]
+        classmates = enrolled.groupby("cohort")["events"]
         much = classmates.rank() > (classmates.transform("size") + 1) / 2
         sides = (
-            there.groupby(["cohort", much.rename("much")])["label"].agg(["size", "mean"]).unstack().dropna()
+            enrolled.groupby(["cohort", much.rename("much")])["label"]
+            .agg(["size", "mean"])
+            .unstack()
+            .dropna()
         )
         weights = sides["size"].prod(axis=1) / sides["size"].sum(axis=1)
         for side, word in (True, "much"), (False, "little"):
-            assert own[f"rate_{word}"] == pytest.approx(np.average(sides["mean"][side], weights=weights))
-            assert own[f"students_{word}"] == sides["size"][side].sum()
+            assert pattern[f"rate_{word}"] == pytest.approx(np.average(sides["mean"][side], weights=weights))
+            assert pattern[f"students_{word}"] == sides["size"][side].sum()
 
     counts = by_student(cells["events"])
     facts = {
@@ -124,7 +128,7 @@ def test_rates_shares_lifts_and_facts_equal_pandas(spark, real_data, tmp_path, n
     for fact in model.record.facts:
         assert fact.values == pytest.approx(list(facts[fact.kind]))
 
-    # `shape` is the last pattern's.
-    cosines = by_student(cells["activity"] * shape) / np.sqrt(by_student(cells["activity"] ** 2))
-    typical = model.typical(own["pattern"], *tables).toPandas()
+    # `cell_weights` is the last pattern's.
+    cosines = by_student(cells["activity"] * cell_weights) / np.sqrt(by_student(cells["activity"] ** 2))
+    typical = model.typical(pattern["pattern"], *tables).toPandas()
     assert list(typical["similarity"]) == pytest.approx(list(cosines.nlargest(20)))

@@ -23,14 +23,14 @@ def first_screen(model, folder):
 def test_falling_silent_makes_no_early_pattern_a_warning_sign(exits, tmp_path):
     model = IDiscModel(fit_record(term(exits, difference=0, leaving=0.8)))
     screen, page = first_screen(model, tmp_path)
-    found = pd.read_csv(tmp_path / "patterns.csv").query("verdict == 'distinctive'")
-    assert set(found[found["class"] == 1]["reading"]) == {"matter of share"}
+    distinctive = pd.read_csv(tmp_path / "patterns.csv").query("verdict == 'distinctive'")
+    assert set(distinctive[distinctive["class"] == 1]["reading"]) == {"matter of share"}
     assert "A sign of “dropout = 1”" not in page
     assert "A matter of share, not a sign of “dropout = 1”" in page
     assert "to be a sign of “dropout = 1”" in screen
     assert re.search(r"L0_C1_P\d +distinctive\*? +matter of share", repr(model))
     # Among those who stay the classes are alike, so with leaving dates nothing marks the completers either.
-    assert ("sign" in set(found["reading"])) == (not exits)
+    assert ("sign" in set(distinctive["reading"])) == (not exits)
 
 
 @pytest.mark.parametrize("leaving", [0, 0.4])
@@ -40,34 +40,39 @@ def test_each_planted_difference_is_a_sign_in_every_course(leaving, tmp_path):
     shown = {finding.pattern.name: finding for finding in findings.top_findings(model.record)}
     planted = Simulation(days=[DAYS]).planted()
     for name, label in {"sampling": 1, "practice": 0, "discussion": 0}.items():
-        chief = max(planted[name]["event"], key=planted[name]["event"].get)
-        (own,) = (own for own in shown.values() if own.pattern.description.startswith(chief))
-        assert (own.pattern.label, own.pattern.reading) == (label, "sign")
-        assert "in 4 of 4 courses" in own.detail
-        assert own.detail in screen
+        main_event = max(planted[name]["event"], key=planted[name]["event"].get)
+        (finding,) = (
+            finding for finding in shown.values() if finding.pattern.description.startswith(main_event)
+        )
+        assert (finding.pattern.label, finding.pattern.reading) == (label, "sign")
+        assert "in 4 of 4 courses" in finding.detail
+        assert finding.detail in screen
 
 
 def test_shuffled_labels_give_at_most_one_false_finding_in_20_runs():
     study = term(students=1_000, dropout_rates=[0.2, 0.7])
-    labels, cohorts = pd.Series(study.sample["label"]), study.sample["cohort"]
-    false = 0
+    labels = pd.Series(study.sample["label"])
+    cohorts = study.sample["cohort"]
+    false_runs = 0
     for seed in range(20):
         # Within courses, so that hard courses stay hard: that must not pass for a finding either.
         shuffled = labels.groupby(cohorts).transform(np.random.default_rng(seed).permutation)
         record = fit_record(with_traits(study, label=shuffled.to_numpy()))
-        false += bool(
+        false_runs += bool(
             findings.distinctive_patterns(record)
             or findings.top_findings(record)
             or findings.fact_sentences(record)
         )
-    assert false <= 1
+    assert false_runs <= 1
 
 
 def test_a_course_too_small_to_be_anonymous_is_in_neither_model_nor_report(tmp_path):
     study = term(students=1_000)
-    cohorts, people = study.sample["cohort"].copy(), study.sample["person"].copy()
+    cohorts = study.sample["cohort"].copy()
+    people = study.sample["person"].copy()
     active = study.sample.counts.sum(axis=1) > 0
-    negative, positive = (np.flatnonzero(active & (study.sample["label"] == label)) for label in (0, 1))
+    negative = np.flatnonzero(active & (study.sample["label"] == 0))
+    positive = np.flatnonzero(active & (study.sample["label"] == 1))
     cohorts[[*negative[:5], *positive[:5]]] = "=five each"
     cohorts[[*negative[5:40], *positive[5:9]]] = "four dropouts"
     cohorts[[*negative[40:60], *positive[9:20]]] = "one dropout, often"

@@ -1,4 +1,4 @@
-"""The three formats, and the files that hold them, with awkward names in every place."""
+"""The three formats, and the files that hold them, with awkward names in every field."""
 
 import csv
 import re
@@ -22,7 +22,16 @@ from tests.report.browser import CHROMIUM, chromium
 LONG_ID = "0012345678901234567890"
 NAMES = ["=1+1", "<script>alert(1)</script> & Zoë", "@SUM(A1)", "1-2", "x" * 200]
 HEADING = Heading(
-    "<b>Title", "“left”", "2026-10-12", "2026-10-05", ["id", "name"], 1, [], "week", False, True
+    title="<b>Title",
+    outcome="“left”",
+    as_of="2026-10-12",
+    previous="2026-10-05",
+    columns=["id", "name"],
+    key_columns=1,
+    per=[],
+    unit="week",
+    model_changed=False,
+    calendar=True,
 )
 
 
@@ -30,7 +39,15 @@ def sheet(owner="", names=NAMES):
     weeks = np.array([4.0, 0, 1])
     listed = [
         Listed(
-            rank, [LONG_ID, name], 0.75, None if rank == 1 else 0.5, [name], [], weeks, 0.3, weeks[::-1] * 2
+            rank=rank,
+            roster=[LONG_ID, name],
+            probability=0.75,
+            previous=None if rank == 1 else 0.5,
+            reasons=[name],
+            remarks=[],
+            by_period=weeks,
+            classmates_probability=0.3,
+            classmates_by_period=weeks[::-1] * 2,
         )
         for rank, name in enumerate(names, 1)
     ]
@@ -79,7 +96,7 @@ def test_a_csv_file_has_only_the_listed_and_no_formula(tmp_path):
 
 @given(st.lists(st.text("aZ./\\%(:\0 é", min_size=1, max_size=4), unique=True))
 @example(["..", "a/b", "a%2Fb", "a_b", "(none)", "CON", "x" * 300, "x" * 301, "{advisor}"])
-def test_each_value_has_a_plain_file_name_of_its_own(values):
+def test_each_value_has_a_different_and_plain_file_name(values):
     names = [ListFiles("{advisor}/list.csv", ["advisor"]).name([value]) for value in [None, *values]]
     assert len(set(names)) == len(names)
     for folder, _ in (name.split("/") for name in names):
@@ -114,14 +131,15 @@ def test_an_edited_list_is_not_replaced_and_nor_is_any_other(tmp_path):
 
 @pytest.mark.parametrize("step", ["write_bytes", "move"])
 def test_a_failed_night_is_mended_by_the_next(tmp_path, monkeypatch, step):
-    files, works = ListFiles(tmp_path / "{advisor}.csv", ["advisor"]), getattr(storage, step)
+    files = ListFiles(tmp_path / "{advisor}.csv", ["advisor"])
+    real_step = getattr(storage, step)
     files.write({name: sheet(names=["first"]) for name in ("ada.csv", "bo.csv")})
     before = contents(tmp_path)
 
     def fails_for_bo(path, other):
         if "bo.csv" in path:
             raise IDiscError("The disk is full.")
-        works(path, other)
+        real_step(path, other)
 
     with monkeypatch.context() as patch:
         patch.setattr(storage, step, fails_for_bo)
@@ -140,7 +158,8 @@ def test_libreoffice_reads_the_workbook(tmp_path):
     convert = ["--convert-to", "csv:Text - txt - csv (StarCalc):44,34,76", "--outdir", tmp_path]
     subprocess.run(["soffice", profile, "--headless", *convert, write(tmp_path / "list.xlsx")], check=True)
     with open(tmp_path / "list.csv", encoding="utf-8", newline="") as file:
-        assert [(row["id"], row["name"]) for row in csv.DictReader(file)] == [(LONG_ID, own) for own in NAMES]
+        ids_and_names = [(row["id"], row["name"]) for row in csv.DictReader(file)]
+    assert ids_and_names == [(LONG_ID, name) for name in NAMES]
 
 
 @pytest.mark.heavy
@@ -151,9 +170,11 @@ def test_the_page_is_offline_and_fits_any_width(tmp_path):
         for width in 1280, 360:
             tab.open(page, width, 800)
             assert tab.evaluate("document.documentElement.scrollWidth") == width
-            assert [own["request"]["url"] for own in tab.told("Network.requestWillBeSent")] == [page.as_uri()]
+            requests = tab.events_named("Network.requestWillBeSent")
+            assert [event["request"]["url"] for event in requests] == [page.as_uri()]
         assert (
-            tab.evaluate("[...document.querySelectorAll('article li')].map(own => own.textContent)") == NAMES
+            tab.evaluate("[...document.querySelectorAll('article li')].map(item => item.textContent)")
+            == NAMES
         )
         # The student's busiest week has half the events of their classmates' busiest.
         heights = "[...document.querySelector('svg').children].map(path => path.getBBox().height)"
