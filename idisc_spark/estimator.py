@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from .config.clock import When
 from .config.file import Config, sectioned, validated
 from .config.modes import Value
+from .config.settings import column_names
 from .config.spelling import normal_value
 from .errors import IDiscError
 
@@ -34,19 +35,20 @@ class IDisc:
 
     @classmethod
     def from_config(cls, path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> Self:
-        """Each override is like the command line's `--set`: "model.ranks=[3]"."""
+        """Read the settings from a config file. Each override is like `--set`, as in "model.ranks=[3]"."""
         from .io.storage import read_config
 
         return cls.of(read_config(path, overrides))
 
     @classmethod
     def of(cls, config: Config) -> Self:
+        """Make the estimator from a config that has been read already."""
         idisc = cls.__new__(cls)
         idisc.config = _trainable(config)
         return idisc
 
     def read(self, spark: "SparkSession") -> "tuple[DataFrame, DataFrame]":
-        """The events and the roster that the config names."""
+        """Open the events and the roster that the config names."""
         from .io.sources.read import read_source
 
         events = read_source(spark, self.config.events, "events", self.config.timezone)
@@ -73,11 +75,12 @@ class IDisc:
         With `top` and `per`, also judge advisors' lists made from the held-out probabilities.
         """
         from .io.sources.read import with_roster_filtered
-        from .workflows.evaluate import cross_validate, lists_to_judge
+        from .workflows.evaluate import cross_validate
+        from .workflows.replay import open_replay
 
-        by, per = ([names] if isinstance(names, str) else list(names) for names in (by, per))
+        by, per = column_names(by), column_names(per)
         tables = with_roster_filtered(events, students, self.config)
-        lists = lists_to_judge(tables, self.config.settings(), as_of, by, top, per)
+        lists = open_replay(tables, self.config.settings(), as_of, by, top, per)
         return cross_validate(self._study(events, students, as_of, by), by, lists)
 
     def compare(
@@ -100,6 +103,7 @@ class IDisc:
 
 
 def _trainable(config: Config) -> Config:
+    """Return the config, or refuse it if it lacks something that a fit needs and scoring does not."""
     students = config.students
     needed = {"key": config.key, "students.label": students.label, "students.positive": students.positive}
     if missing := next((name for name, value in needed.items() if not value), None):

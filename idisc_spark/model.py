@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from .config.clock import When
-from .config.settings import Settings
+from .config.settings import Settings, column_names
 from .config.tonight import ADJUSTABLE, with_sections
 from .core.grid import Axis
 from .errors import IDiscError
@@ -25,20 +25,23 @@ if TYPE_CHECKING:
     from .report.output import EvaluationLike
     from .report.plots import Plots
     from .spark.log import Tables
-    from .workflows.score import Night
+    from .workflows.score import ScoreJob
 
 
 class IDiscModel:
+    """A fitted model, from `IDisc.fit` or `IDiscModel.load`."""
+
     def __init__(self, record: Record) -> None:
         self.record = record
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """From a folder that holds model.json, or from the file itself."""
+        """Load a model from a folder that holds model.json, or from the file itself."""
         file = model_file(path)
         return cls(from_json(read_bytes(file), file))
 
     def save(self, path: PathLike) -> None:
+        """Write model.json in a folder, or at a path that ends in .json."""
         write_bytes(model_file(path), self.record.to_json())
 
     @property
@@ -105,21 +108,21 @@ class IDiscModel:
 
     def transform(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "DataFrame":
         """One row of scores for each student on the roster. Lazy; `check` says whether to trust the log."""
-        return self._night(events, students, as_of).scores()
+        return self._score_job(events, students, as_of).scores()
 
     def check(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> Check:
         """Account for every row, or raise IDiscError if the feed has stalled or the log does not fit."""
-        return self._night(events, students, as_of).check()
+        return self._score_job(events, students, as_of).check()
 
     def explain(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "DataFrame":
         """All of each student's `reasons`. With `base` they add up to the log-odds."""
-        return self._night(events, students, as_of).explanations()
+        return self._score_job(events, students, as_of).explanations()
 
     def student_tensors(
         self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
     ) -> "DataFrame":
         """Each student's non-zero `cells` and their `counts`, before the transform."""
-        return self._night(events, students, as_of).tensors()
+        return self._score_job(events, students, as_of).tensors()
 
     def typical(
         self,
@@ -132,7 +135,7 @@ class IDiscModel:
         """The `top` students whose behaviour is most like a pattern, by a `similarity` from 0 to 1."""
         from .workflows.typical import typical_students
 
-        return typical_students(self.record, pattern, events, students, as_of, top)
+        return typical_students(self.record, pattern, _tables(events, students), as_of, top)
 
     def collective_tensors(
         self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
@@ -158,13 +161,14 @@ class IDiscModel:
         """
         from .workflows.evaluate import judge_model
 
-        by, per = ([names] if isinstance(names, str) else list(names) for names in (by, per))
-        return judge_model(self.record, _tables(events, students), as_of, by, top, per)
+        return judge_model(
+            self.record, _tables(events, students), as_of, column_names(by), top, column_names(per)
+        )
 
-    def _night(self, events: "DataFrame", students: "DataFrame", as_of: When | None) -> "Night":
-        from .workflows.score import Night
+    def _score_job(self, events: "DataFrame", students: "DataFrame", as_of: When | None) -> "ScoreJob":
+        from .workflows.score import ScoreJob
 
-        return Night(self.record, _tables(events, students), as_of)
+        return ScoreJob.open(self.record, _tables(events, students), as_of)
 
     def __repr__(self) -> str:
         return model_summary(self.record)
@@ -216,5 +220,6 @@ def _tables(events: "DataFrame", students: "DataFrame") -> "Tables":
 
 
 def model_file(path: PathLike) -> str:
+    """Return the path of model.json in a model's folder. A path that ends in .json is the file itself."""
     text = os.fspath(path)
     return text if text.endswith(".json") else f"{text.rstrip('/')}/model.json"

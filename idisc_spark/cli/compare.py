@@ -7,6 +7,7 @@ from .outputs import claim_file, json_with, write_json
 
 
 def run(arguments: Namespace) -> None:
+    """Run `idisc compare`: set iDisc beside the other methods, and write the figures."""
     idisc = IDisc.from_config(arguments.config, arguments.set)
     claim_file(arguments.out, idisc.config, "an iDisc comparison", json_with("horizon", "methods"))
     study = read_study(idisc.config, arguments)

@@ -12,6 +12,7 @@ _MODEL_START = re.compile(rb'\s*{\s*"format":\s*\d+,\s*"model_id"')
 
 
 def run(arguments: Namespace) -> None:
+    """Run `idisc fit`: fit and save a model and, with --report, cross-validate it and write the report."""
     config = IDisc.from_config(arguments.config, arguments.set).config
     claim_file(model_file(arguments.model), config, "an iDisc model", _MODEL_START.match)
     evaluation_file = arguments.report and f"{arguments.report.rstrip('/')}/evaluation.json"

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from glob import glob
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ _SMALL_BYTES = 20_000_000
 
 
 def read_tables(config: Config, arguments: Namespace) -> "Tables":
+    """Start Spark and open the events and the roster, keeping the rows that `students.where` removes apart."""
     with stage("Starting Spark"):
         from idisc_spark.io.sources.read import read_source, with_roster_filtered
 
@@ -34,22 +35,26 @@ def read_tables(config: Config, arguments: Namespace) -> "Tables":
 
 
 def _is_small(config: Config) -> bool:
-    """Whether the events are files on this machine, of about a million rows at most."""
-    found = [Path(match) for pattern in config.events.path for match in glob(pattern)]
-    files = (file for place in found for file in chain([place], place.rglob("*")))
-    return bool(found) and all(
-        size < _SMALL_BYTES for size in accumulate(file.lstat().st_size for file in files)
-    )
+    """Tell whether the events are files on this machine, of about a million rows at most."""
+    paths = [Path(match) for pattern in config.events.path for match in glob(pattern)]
+    total_bytes = 0
+    for path in paths:
+        for file in chain([path], path.rglob("*")):
+            total_bytes += file.lstat().st_size
+            if total_bytes >= _SMALL_BYTES:
+                return False
+    return bool(paths)
 
 
 def _uses_catalog(config: Config, arguments: Namespace) -> bool:
+    """Tell whether the command reads or writes any table of Spark's catalog."""
     tables = [table for source in (config.events, config.students) for table in (source, *source.lookup)]
     reads = any((table.table or table.query) and table.format != "jdbc" for table in tables)
     return reads or bool(getattr(arguments, "table", None))
 
 
 def load_model(path: str, config: Config) -> "IDiscModel":
-    """The saved model under tonight's settings. It keeps its id, so that scores name its file."""
+    """Load the saved model under tonight's settings. It keeps its id, so that scores name its file."""
     from idisc_spark.model import IDiscModel
 
     record = IDiscModel.load(path).record
@@ -57,6 +62,7 @@ def load_model(path: str, config: Config) -> "IDiscModel":
 
 
 def read_study(config: Config, arguments: Namespace, by: Sequence[str] = ()) -> "Study":
+    """Open the config's tables, and run Spark's part of a fit on them."""
     tables = read_tables(config, arguments)
 
     from idisc_spark.workflows.study import gather

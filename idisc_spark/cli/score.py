@@ -9,6 +9,7 @@ from .outputs import refuse_input
 
 
 def run(arguments: Namespace) -> None:
+    """Run `idisc score`: publish a night and its lists, and print what the checks found."""
     config = read_config(arguments.config, arguments.set)
     model = load_model(arguments.model, config)
 

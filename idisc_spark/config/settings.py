@@ -1,6 +1,7 @@
 """What a model is fitted with and keeps: everything in a config but where the tables are."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -27,6 +28,11 @@ TIME_CODES = "YymbBdaAHIMSfpz"
 # A format such as "%d/%m/%y, %H:%M". The groups are its first code, its separator, the year's code, and the
 # rest.
 NUMERIC_DATE_FORMAT = r"^%([dm])([-/.])%[dm][-/.]%([Yy])(.*)$"
+
+
+def column_names(names: str | Sequence[str]) -> list[str]:
+    """Read an argument such as `per`, which is one column's name or several, as a list."""
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _as_list(value: Any) -> Any:

@@ -1,231 +1,159 @@
-"""Judge a feed by its coverage: how many of a cohort's students were active in each period.
+"""Coverage, which is how many students were active in each period, and the norms that a fit learns for it."""
 
-A stretch of periods is quiet where far fewer were active than in the quietest cohorts of training. It then
-counts for nothing, as a holiday should. If it is all but empty, and at either end, the feed is broken.
-"""
-
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 from scipy.sparse import csr_array
-from scipy.special import pdtr
+
+from idisc_spark import thresholds
 
 from .arrays import Array
 from .grid import Grid
-from .student_tensors import per_entry, select_entries
-from .students import Students
+from .rows import rows_by_group
+from .student_tensors import per_entry, row_range
+from .students import Students, chunk_rows
 
-# As parts of what the quietest cohorts of training would show.
-_QUIET, _EMPTY, _DEAD = 1 / 3, 1 / 10, 1 / 100
-_BY_CHANCE = 1e-3
-_FEWEST_MISSED = 4
-# A value with this share of the events, such as one source, is watched as a feed of its own.
-_WATCHED_SHARE, _VITAL_SHARE = 0.15, 0.4
-_SMALLEST_COHORT = 20
-# Fewer cannot show how far courses differ in their use of a value.
-_FEWEST_COHORTS = 3
-
-Problem = Literal["empty", "stopped", "late", "quiet"]
+Value = tuple[int, int]
+"""One value of a mode, as (mode, position on its axis)."""
 
 
 @dataclass(frozen=True)
 class Norms:
-    """The coverage of training's quietest cohorts."""
+    """The coverage of training's quietest cohorts, against which a night's feed is judged."""
 
-    watched: list[tuple[int, int]]
-    """Values, as (mode, position)."""
+    watched: list[Value]
+    """The values that are common enough to be watched as feeds of their own."""
     active: Array
-    """The share of students active in each period: first with any event, then with each watched value."""
+    """Of shape (1 + watched, periods): the share active with any event, and then with each watched value."""
     reached: Array
-    """The share who have had any event by the end of each period."""
-    optional: list[tuple[int, int]]
-    """The watched values that a course may do without from its start, as classmates make up for that."""
+    """Of shape (periods,): the share of students who have had any event by the end of each period."""
+    optional: list[Value]
+    """The watched values that a course may lack from its start, since classmates make up for that."""
 
     @classmethod
-    def of(cls, panel: Students, grid: Grid, has_classmates: bool) -> Self | None:
-        """None if the students are too few to show any."""
-        if len(panel) < _SMALLEST_COHORT:
+    def learn(cls, students: Students, grid: Grid, has_classmates: bool) -> Self | None:
+        """Learn the norms from the training students, or return None if they are too few to show any."""
+        if len(students) < thresholds.SMALLEST_TYPICAL_COHORT:
             return None
-        totals = [
-            np.bincount(grid.coordinate(panel.counts.indices, mode), panel.counts.data) / panel.counts.sum()
-            for mode in range(len(grid.axes))
-        ]
-        watched = [
-            (mode, int(position))
-            for mode, shares in enumerate(totals)
-            for position in np.flatnonzero((shares >= _WATCHED_SHARE) & (shares < 1 - _DEAD))
-            if grid.axes[mode].kind == "category"
-        ]
-        minor = [own for own in watched if totals[own[0]][own[1]] < _VITAL_SHARE]
-        if len(_pools(panel, _SMALLEST_COHORT)) < _FEWEST_COHORTS:
-            watched, minor = [own for own in watched if own not in minor], []
-        optional = minor if has_classmates else []
-        return cls(watched, *_low_coverage(panel, grid, watched, 0.1, "lower"), optional)
+        shares = _common_values(students.counts, grid)
+        watched = list(shares)
+        minor = [value for value in watched if shares[value] < thresholds.VITAL_SHARE]
+        if len(_pools(students, thresholds.SMALLEST_TYPICAL_COHORT)) < thresholds.FEWEST_COHORTS_TO_COMPARE:
+            watched = [value for value in watched if value not in minor]
+            minor = []
+        active, reached = _coverage_quantile(students, grid, watched, thresholds.QUIETEST_QUANTILE, "lower")
+        return cls(watched, active, reached, minor if has_classmates else [])
 
     @classmethod
-    def for_screening(cls, panel: Students, grid: Grid) -> Self:
-        """For the training cohorts themselves, of which some may be broken: a part of the middle one's."""
-        active, reached = _low_coverage(panel, grid, [], 0.5, "higher")
-        return cls([], _QUIET * active, _QUIET * reached, [])
+    def for_screening(cls, students: Students, grid: Grid) -> Self:
+        """Make norms by which to judge the training cohorts themselves: a fraction of the median cohort's.
+
+        The quietest cohorts cannot set them here, as those may be the broken ones.
+        """
+        active, reached = _coverage_quantile(students, grid, [], 0.5, "higher")
+        return cls([], thresholds.QUIET_SHARE * active, thresholds.QUIET_SHARE * reached, [])
+
+    def share_reached(self, periods: np.ndarray) -> np.ndarray:
+        """Return the share of students who should have had an event after each number of `periods`."""
+        return np.concatenate([[0], self.reached])[periods]
 
 
-class Gap(NamedTuple):
-    problem: Problem
-    value: tuple[int, int] | None
-    """The watched value whose events are lacking, or None for all."""
-    first: float
-    last: float
-    """The instants at which it starts and ends."""
-    rows: np.ndarray
-    """The students whose windows it touches, all of one cohort."""
+def count_present(groups: np.ndarray, periods_present: np.ndarray, periods: int) -> np.ndarray:
+    """Count the students of each group who are present in each period. The shape is (groups, periods).
+
+    `groups` are numbered from 0, and a student is present in their first `periods_present` periods.
+    """
+    shape = (groups.max() + 1, periods + 1)
+    by_last_period = np.bincount(groups * shape[1] + periods_present, minlength=shape[0] * shape[1])
+    present_for_at_least = np.cumsum(by_last_period.reshape(shape)[:, ::-1], axis=1)[:, ::-1]
+    return present_for_at_least[:, 1:]
 
 
-@dataclass(frozen=True)
-class Feed:
-    gaps: list[Gap]
-    broken: np.ndarray
-    """For each student, whether too little is known to score them."""
-    skipped: np.ndarray
-    """Students × periods: those that count for nothing."""
+def count_active(
+    counts: csr_array, grid: Grid, watched: list[Value], groups: np.ndarray, periods_present: np.ndarray
+) -> np.ndarray:
+    """Count the students of each group who are present and active in each period.
 
-    def closed_up(self, students: Students, grid: Grid) -> Students:
-        """The students as if the skipped periods had never been. A broken feed leaves a horizon of 0."""
-        if not self.gaps:
-            return students
-        before = np.pad(np.cumsum(self.skipped, axis=1, dtype=np.int32), ((0, 0), (1, 0)))
-        rows = np.arange(len(students))
-        traits = {
-            name: students[name] - before[rows, students[name]] for name in ("horizon", "stays", "length")
-        }
-        traits["horizon"] *= ~self.broken
-        counts = students.counts
-        counts = select_entries(counts, ~self.skipped[per_entry(counts, rows), grid.period(counts.indices)])
-        counts.indices -= before[per_entry(counts, rows), grid.period(counts.indices)] * grid.period_stride
-        return Students(counts, students.traits | traits)
-
-
-def judge_feed(students: Students, grid: Grid, norms: Norms | None, lag: float) -> Feed:
-    """Each section is judged by its panel. With no `norms`, only a cohort with no event at all is broken."""
-    gaps, broken = [], np.zeros(len(students), bool)
-    skipped = np.zeros((len(students), grid.periods), bool)
-    for rows in _sections(students):
-        rows = rows[students["horizon"][rows] > 0]
-        found = list(_gaps(students, rows, grid, norms, lag))
-        for gap, periods in found:
-            skipped[rows] |= periods
-            broken[gap.rows] |= gap.problem != "quiet"
-        gaps += [gap for gap, _ in found if gap.problem != "quiet" or not broken[gap.rows].all()]
-    broken |= (students["horizon"] > 0) & (skipped.sum(axis=1) >= students["horizon"])
-    return Feed(gaps, broken, skipped)
+    The shape is (1 + watched, groups, periods): first with any event, and then with each watched value.
+    """
+    totals = np.zeros((1 + len(watched), groups.max() + 1, grid.periods))
+    for rows in chunk_rows(counts, grid.periods):
+        chunk = row_range(counts, rows)
+        students = np.arange(chunk.shape[0])
+        student_period = per_entry(chunk, students * grid.periods) + grid.period(chunk.indices)
+        is_present = np.arange(grid.periods) < periods_present[rows, None]
+        membership = csr_array(
+            (np.ones(len(students)), (groups[rows], students)), (totals.shape[1], len(students))
+        )
+        for value_totals, value in zip(totals, [None, *watched], strict=True):
+            is_active = np.zeros(is_present.size, bool)
+            if value is None:
+                is_active[student_period] = True
+            else:
+                mode, position = value
+                is_active[student_period[grid.coordinate(chunk.indices, mode) == position]] = True
+            value_totals += membership @ (is_active.reshape(is_present.shape) & is_present)
+    return totals
 
 
-def _gaps(
-    students: Students, rows: np.ndarray, grid: Grid, norms: Norms | None, lag: float
-) -> Iterator[tuple[Gap, np.ndarray]]:
-    """One section's gaps, each with the periods of its students that fall in it."""
-    panel = rows[students["panel"][rows]]
-    if not len(panel):
-        return
-    start, step, horizon = (students[trait][rows] for trait in ("start", "step", "horizon"))
-    periods = np.arange(grid.periods)
-    own = periods < horizon[:, None]
-    present = periods < np.minimum(students["horizon"][panel], students["stays"][panel])[:, None]
-    with_events = np.count_nonzero(students.counts.indptr[panel + 1] - students.counts.indptr[panel])
-    if norms is None:
-        named = students["cohort"][panel[0]] != ""
-        empty = named and len(panel) >= _SMALLEST_COHORT and not with_events
-    else:
-        expected = np.r_[0, norms.reached][present.sum(axis=1)].sum()
-        empty = expected >= _FEWEST_MISSED and with_events <= _EMPTY * expected
-    if empty:
-        yield Gap("empty", None, start.min(), (start + horizon * step).max(), rows), own
-    if empty or norms is None or not present.any():
-        return
-
-    # A feed breaks on a date, so students who started on different dates are lined up by the calendar.
-    origin, usual_step = students["start"][panel].min(), students["step"][panel].max()
-    offsets = np.rint((start - origin) / step).astype(int)
-    slots, slot = np.unique((offsets[students["panel"][rows], None] + periods)[present], return_inverse=True)
-    period = np.nonzero(present)[1]
-    active = _active(students.counts[panel], grid, norms.watched)
-    for value, own_active, floor in zip([None, *norms.watched], active, norms.active, strict=True):
-        found, expected = np.bincount(slot, own_active[present]), np.bincount(slot, floor[period])
-        while_used = expected[: len(np.trim_zeros(found, "b"))].sum()
-        if value in norms.optional and found.sum() <= while_used * 2 / 3:
-            continue  # This course makes little use of it.
-        for run in _quiet_runs(found, expected):
-            at_start, at_end = run.start == 0, run.stop == len(slots)
-            if at_start and value in norms.optional:
-                continue
-            first, last = origin + usual_step * np.array([slots[run.start], slots[run.stop - 1] + 1])
-            problem: Problem = "quiet"
-            if at_start and at_end:
-                problem = "empty"
-            elif found[run].sum() <= max(1, _DEAD * expected[run].sum()):
-                if at_end and last - first > lag:
-                    problem = "stopped"
-                elif at_start and last - first > min(lag, 2 * usual_step):
-                    problem = "late"
-            within = own & np.isin(offsets[:, None] + periods, slots[run][expected[run] > 0])
-            yield Gap(problem, value, first, last, rows[within.any(axis=1)]), within
-            if value is None:  # Every value is quiet then, and that is no news.
-                active[1:, present & within[students["panel"][rows]]] = True
+def _common_values(counts: csr_array, grid: Grid) -> dict[Value, float]:
+    """Find the categories' values that are common enough to watch, each with its share of the events."""
+    common: dict[Value, float] = {}
+    for mode, axis in enumerate(grid.axes):
+        if axis.kind == "category":
+            shares = np.bincount(grid.coordinate(counts.indices, mode), counts.data) / counts.sum()
+            # A value that nearly every event has is watched already, as the whole feed.
+            is_watched = (shares >= thresholds.WATCHED_SHARE) & (shares < 1 - thresholds.OUTAGE_SHARE)
+            common |= {(mode, position): shares[position] for position in np.flatnonzero(is_watched).tolist()}
+    return common
 
 
-def _quiet_runs(found: np.ndarray, expected: np.ndarray) -> list[slice]:
-    """The stretches with far fewer students than expected, unless a cohort so small could do that."""
-    limit = _QUIET * expected + np.sqrt(
-        _QUIET * expected
-    )  # Or chance would break a long stretch into pieces.
-    edges = np.flatnonzero(np.diff(found <= limit, prepend=False, append=False)).reshape(-1, 2)
-    missed, seen = (np.diff(np.r_[0, np.cumsum(own)][edges])[:, 0] for own in (expected, found))
-    return [slice(*edge) for edge in edges[pdtr(seen.round(), missed / 2) < _BY_CHANCE].tolist()]
-
-
-def _sections(students: Students) -> list[np.ndarray]:
-    order = np.argsort(students["section"], kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(students["section"][order])) + 1)
-
-
-def _active(counts: csr_array, grid: Grid, watched: list[tuple[int, int]]) -> np.ndarray:
-    """(1 + watched) × students × periods: whether there was any event, and any with each value."""
-    active = np.zeros((1 + len(watched), counts.shape[0], grid.periods), bool)
-    student, period = per_entry(counts, np.arange(counts.shape[0])), grid.period(counts.indices)
-    active[0, student, period] = True
-    for own, (mode, position) in zip(active[1:], watched, strict=True):
-        chosen = grid.coordinate(counts.indices, mode) == position
-        own[student[chosen], period[chosen]] = True
-    return active
-
-
-def _low_coverage(
-    panel: Students, grid: Grid, watched: list[tuple[int, int]], quantile: float, side: str
+def _coverage_quantile(
+    students: Students, grid: Grid, watched: list[Value], quantile: float, side: Literal["lower", "higher"]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`Norms.active` and `Norms.reached`, from a quantile of the cohorts."""
+    """Work out `Norms.active` and `Norms.reached`, as that `quantile` of the cohorts in each period."""
+    enrolled = students.windows.periods_enrolled
+    periods = np.arange(grid.periods)
 
-    def low(smallest: int, counted: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        shares = []
-        for pool in _pools(panel, smallest):
-            present = np.arange(grid.periods) < panel["stays"][pool, None]
-            found, sizes = counted(_active(panel.counts[pool], grid, watched)) & present, present.sum(axis=0)
-            shares.append(found.sum(axis=1) / np.where(sizes >= _SMALLEST_COHORT, sizes, np.nan))
-        known = np.where(np.isnan(shares).all(axis=0), 0, shares)
-        lowest = np.nanquantile(known, quantile, axis=0, method=side)  # type: ignore[call-overload]
+    def low_share(counted: list[np.ndarray], pools: list[np.ndarray]) -> np.ndarray:
+        present = np.array(
+            [count_present(np.zeros_like(pool), enrolled[pool], len(periods)) for pool in pools]
+        )
+        shares = np.array(counted) / np.where(present >= thresholds.SMALLEST_TYPICAL_COHORT, present, np.nan)
+        shares = np.where(np.isnan(shares).all(axis=0), 0, shares)
+        low = np.nanquantile(shares, quantile, axis=0, method=side)
         # Deadlines move by a period from year to year, and a weekend falls on any day of a course.
-        return minimum_filter1d(lowest, 7 if grid.unit in ("day", "hour") else 3, mode="nearest")
+        return minimum_filter1d(low, 7 if grid.unit in ("day", "hour") else 3, mode="nearest")
 
-    # The share who are active in one period is the smaller, and needs more students to be told from chance.
-    reached = low(_SMALLEST_COHORT, lambda active: np.logical_or.accumulate(active[:1], axis=2))
-    return low(5 * _SMALLEST_COHORT, lambda active: active), np.maximum.accumulate(reached[0])
+    large_pools = _pools(students, thresholds.SMALLEST_COHORT_BY_PERIOD)
+    active = [
+        count_active(students.counts[pool], grid, watched, np.zeros_like(pool), enrolled[pool])[:, 0]
+        for pool in large_pools
+    ]
+
+    # Of those present in a period, the students who have been reached are all but those still silent.
+    first_active = np.full(len(students), grid.periods)
+    student_of_entry = per_entry(students.counts, np.arange(len(students)))
+    np.minimum.at(first_active, student_of_entry, grid.period(students.counts.indices).astype(int))
+    still_silent = np.minimum(enrolled, first_active)
+    pools = _pools(students, thresholds.SMALLEST_TYPICAL_COHORT)
+    reached = [
+        count_present(np.zeros_like(pool), enrolled[pool], len(periods))
+        - count_present(np.zeros_like(pool), still_silent[pool], len(periods))
+        for pool in pools
+    ]
+    return low_share(active, large_pools), np.maximum.accumulate(low_share(reached, pools)[0])
 
 
-def _pools(panel: Students, smallest: int) -> list[list[int]]:
-    """The students of each cohort, with small cohorts put together."""
-    pools: list[list[int]] = [[]]
-    for rows in _sections(panel):
-        pools[-1] += rows.tolist()
-        pools += [[]] * (len(pools[-1]) >= smallest)
-    return pools[:-1] or pools
+def _pools(students: Students, smallest: int) -> list[np.ndarray]:
+    """List the rows of each cohort, with small cohorts put together until they have `smallest` students."""
+    full_pools = []
+    pool: list[int] = []
+    for rows in rows_by_group(students.part):
+        pool += rows.tolist()
+        if len(pool) >= smallest:
+            full_pools.append(np.array(pool))
+            pool = []
+    return full_pools or [np.array(pool)]

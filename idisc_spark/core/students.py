@@ -1,54 +1,85 @@
-"""A batch of students: their tensors, and what the roster says of them."""
+"""Some students: their tensors, and what the roster says of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
-_CHUNK_NONZEROS = 250_000
-_CHUNK_PERIODS = 2_000_000
+from . import budget
+from .rows import take_rows
+from .windows import Windows
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True)
+class AttributeColumn:
+    """One of `students.attributes` in three forms. Each array has shape (students,)."""
+
+    spelling: np.ndarray
+    """The text as the roster writes it, or "" if blank."""
+    normal_form: np.ndarray
+    """The same text without differences of letter case, by which values are matched."""
+    number: np.ndarray
+    """The value as a number, or NaN if it is none."""
 
 
 @dataclass(frozen=True)
 class Students:
-    """`counts` holds the untransformed student tensors, and `traits` one array a roster fact.
-
-    `spark.roster` says what each trait is.
-    """
+    """Each array has one row for each student."""
 
     counts: csr_array
-    traits: dict[str, np.ndarray]
+    """The student tensors before the transform, of shape (students, cells)."""
+    windows: Windows
+    cohort: np.ndarray
+    """The cohort's name, or "" where the config names no cohort."""
+    part: np.ndarray
+    """An id shared by the students who are judged together: a whole cohort, or one part of a huge cohort.
+
+    Where no cohort is named, it is shared by those who started at about the same time.
+    """
+    student_hash: np.ndarray
+    """A 64-bit hash of the key."""
+    person: np.ndarray
+    """A non-negative hash that all the enrolments of one person share."""
+    stratum: np.ndarray
+    """A hash of the cohort and the length of the window, within which the classes are balanced."""
+    label: np.ndarray
+    """1 for the positive class, 0 for the negative, and UNLABELLED where the outcome is not to be used."""
+    sample_weight: np.ndarray
+    """How many of their cohort's students each one stands for. It is 1 except in a fit's sample."""
+    attributes: list[AttributeColumn]
+    by: list[np.ndarray]
+    """The text in each roster column by which an evaluation is sliced."""
 
     def __len__(self) -> int:
         return int(self.counts.shape[0])
 
-    def __getitem__(self, trait: str) -> np.ndarray:
-        return self.traits[trait]
+    @property
+    def is_labelled(self) -> np.ndarray:
+        return self.label != UNLABELLED
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.counts[rows, :], {name: values[rows] for name, values in self.traits.items()})
-
-    def having(self, **traits: np.ndarray) -> Self:
-        return type(self)(self.counts, self.traits | traits)
+        """Return the students with these row numbers, in that order."""
+        return take_rows(self, rows)
 
     def where(self, chosen: np.ndarray) -> Self:
+        """Return the students for whom the mask `chosen` is true."""
         return self if chosen.all() else self.take(np.flatnonzero(chosen))
 
-    @classmethod
-    def stack(cls, parts: Sequence[Self]) -> Self:
-        traits = {name: np.concatenate([part[name] for part in parts]) for name in parts[0].traits}
-        return cls(csr_array(vstack([part.counts for part in parts], format="csr")), traits)
-
-    def chunks(self, periods: int) -> Iterator[Self]:
-        for rows in chunk_rows(self.counts.indptr, periods):
-            yield self if rows == slice(0, len(self)) else self.take(rows)
+    def with_cohorts_of(self, chosen: np.ndarray) -> np.ndarray:
+        """Widen the mask `chosen` to everyone who shares a part with a chosen student."""
+        return np.isin(self.part, np.unique(self.part[chosen]))
 
 
-def chunk_rows(pointers: np.ndarray, periods: int) -> Iterator[slice]:
-    """Runs of students small enough that the arithmetic on them takes tens of megabytes."""
-    load = pointers[:-1] / _CHUNK_NONZEROS + np.arange(len(pointers) - 1) * (periods / _CHUNK_PERIODS)
-    starts = np.flatnonzero(np.diff(np.floor(load), prepend=-1))
-    return (slice(int(start), int(stop)) for start, stop in pairwise([*starts, len(pointers) - 1]))
+def chunk_rows(counts: csr_array, periods: int) -> Iterator[slice]:
+    """Split the rows of `counts` into runs whose arithmetic over `periods` takes tens of megabytes."""
+    students = counts.shape[0]
+    nonzeros_before = counts.indptr[:-1]
+    load = nonzeros_before / budget.CHUNK_NONZEROS + np.arange(students) * (periods / budget.CHUNK_PERIODS)
+    starts = np.flatnonzero(np.diff(np.floor(load), prepend=-1)).tolist()
+    for start, stop in pairwise([*(starts or [0]), students]):
+        yield slice(start, stop)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from idisc_spark.core.coverage import Problem
+from idisc_spark.core.feed import Problem
 
 # The most gaps that are printed under one heading.
 _GAPS_SHOWN = 8

@@ -13,9 +13,9 @@ from idisc_spark.errors import IDiscError
 
 from .accounting import RowAccounting, StudentAccounting
 from .findings import Findings
-from .migrations import from_format_1
+from .migrations import from_format_1, from_format_2
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class _Heading:
 
 @dataclass(frozen=True)
 class Record(Findings, _Heading):
+    """A whole model."""
+
     settings: Settings
     calendar: bool
     training: TrainingRecord
@@ -52,11 +54,11 @@ class Record(Findings, _Heading):
             raise ValueError("the modes' labels do not match the patterns")
 
     def identified(self) -> "Record":
-        """With a digest of its content as `model_id`."""
+        """Return this model with a digest of its content as its `model_id`."""
         return replace(self, model_id=_digest(_JSON.dump_json(replace(self, model_id="")))[:12])
 
     def to_json(self) -> bytes:
-        """The last field is a checksum of the rest, by which an edited file is known."""
+        """Write model.json. Its last field is a checksum of the rest, by which an edited file is known."""
         content = _JSON.dump_json(self)
         return content[:-1] + f',"checksum":"{_digest(content)}"}}'.encode()
 
@@ -64,38 +66,41 @@ class Record(Findings, _Heading):
 _JSON = TypeAdapter(Record)
 
 
-def from_json(content: bytes, place: str) -> Record:
+def from_json(content: bytes, path: str) -> Record:
+    """Read the `content` of a model.json of any released format, and refuse one that is damaged or newer."""
     remedy = "Copy it again from where it was saved, or fit again."
     try:
         tree = json.loads(content)
     except ValueError:
-        raise IDiscError(f"{place} is cut short or damaged: it is not whole JSON. {remedy}") from None
+        raise IDiscError(f"{path} is cut short or damaged: it is not whole JSON. {remedy}") from None
     version = tree.get("format") if isinstance(tree, dict) else None
     if not isinstance(version, int):
-        raise IDiscError(f"{place} is not an iDisc model: it has no format version.")
+        raise IDiscError(f"{path} is not an iDisc model: it has no format version.")
     if version > FORMAT:
         raise IDiscError(
-            f"{place} has format {version}, newer than this release's {FORMAT}. Upgrade idisc-spark."
+            f"{path} has format {version}, newer than this release's {FORMAT}. Upgrade idisc-spark."
         )
     if version > 1 and tree.pop("checksum", None) != _digest(content):
         raise IDiscError(
-            f"{place} has been edited or damaged since it was saved, so it is no longer the model that its "
+            f"{path} has been edited or damaged since it was saved, so it is no longer the model that its "
             f"`model_id` names. {remedy} To change a setting, use `model.adjusted(...)`."
         )
     try:
         if version == 1:
             from_format_1(tree, content)
+        if version <= 2:
+            from_format_2(tree)
         return _JSON.validate_python(tree)
     except ValidationError as error:
         fault = error.errors()[0]
         where = f" at `{'.'.join(map(str, fault['loc']))}`" if fault["loc"] else f": {fault['ctx']['error']}"
-        raise IDiscError(f"{place} is damaged{where}. {remedy}") from None
+        raise IDiscError(f"{path} is damaged{where}. {remedy}") from None
     except (LookupError, TypeError, AttributeError) as error:
-        raise IDiscError(f"{place} is damaged at {error}. {remedy}") from None
+        raise IDiscError(f"{path} is damaged at {error}. {remedy}") from None
 
 
 def _digest(content: bytes) -> str:
-    """Of the data, not of its layout: a tool may indent the file, sort its keys, or write 1.0 as 1."""
+    """Hash the data in some JSON, and not its layout: a tool may indent it, sort its keys, or write 1.0 as 1."""
     tree: dict[str, Any] = json.loads(content, parse_int=float)
     tree.pop("checksum", None)
     return hashlib.sha256(json.dumps(tree, sort_keys=True).encode()).hexdigest()

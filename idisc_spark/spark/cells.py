@@ -1,120 +1,130 @@
-"""Each event as a cell, or as the reason that it has none."""
+"""Each event as a cell of its student's tensor, or as the reason that it has none."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import IntegralType
 
 from idisc_spark.config.modes import DAY
 from idisc_spark.config.spelling import BLANKS, TRUTHS, WHOLE_NUMBER, normal_value
 from idisc_spark.core.grid import Axis, Grid
+from idisc_spark.core.windows import ROUNDING
 
 from .columns.values import Field, text_array, text_of
-from .executor.layout import LANES, SEPARATOR, Fate, lane_mode
-from .fates import faults, instant, with_fates
+from .executor.encoding import CELL_BITS, NO_TICK, TICK_BITS, TICK_OF_TIME_ZERO, RowStatus, TimeScale
+from .executor.pass_counts import NO_STUDENT
 from .log import Log
-from .windows import ROUNDING
+from .row_status import time_column, with_row_status
 
-# A longer vocabulary is joined, which costs a small job but no search for each event.
+# A longer vocabulary is joined, which costs a small job but spares a search for each event.
 _SEARCHED_VALUES = 100
-# Where training itself had many values beyond the vocabulary, another is no news.
-_NEARLY_ALL = 0.9
-_SHOWN_CHARACTERS = 80
 
 
-def encode(log: Log, grid: Grid, roster: DataFrame) -> DataFrame:
-    """Each event's `_place`, `_student`, `_block` (its first cell), `_lane`, `_weight` and `_instant`.
+def with_positions(log: Log, grid: Grid, columns: Sequence[str | Column]) -> DataFrame:
+    """Do as `with_row_status`, and add the position on each axis but time, as `_position0` and so on."""
+    return with_row_status(log, columns, partial(_add_positions, log, grid))
 
-    A row that is not used has no place, and minus its fate as its block. `_note` is the text that the
-    checks may show: an unreadable value, a stranger's key, or a value that the model does not know.
-    Rows are not filtered here: Spark would push the filter down and parse every time twice.
+
+def encode_events(log: Log, grid: Grid, time_scale: TimeScale) -> DataFrame:
+    """Reduce each event to the `address` and `code` that `executor.encoding` describes, and any `weight`.
+
+    Unused rows stay, to be counted. Filtering them would also make Spark parse every time twice.
     """
-    frame = with_fates(log, roster, ["_place"], partial(_with_positions, log, grid))
-    time, lanes = instant(log), lane_mode(grid)
+    time = time_column(log)
     offsets = []
     for mode in range(len(grid.axes)):
         position = f"_position{mode}"
         if mode == grid.time_axis:
-            period = f"({time} - _start) / {f'{log.clock.step!r}d' if log.clock.step else '_step'}"
-            position = f"int(least({period} + {ROUNDING}d, {grid.periods - 1}d))"
-        offsets.append(f"({position} & {-LANES if mode == lanes else -1}) * {grid.stride(mode)}")
+            step = f"{log.clock.step!r}d" if log.clock.step else "_step"
+            position = f"int(least(({time} - _start) / {step} + {ROUNDING}d, {grid.periods - 1}d))"
+        offsets.append(f"{position} * {grid.stride(mode)}")
+    cell_or_status = f"if(_status = {RowStatus.USED}, {' + '.join(offsets)}, shiftleft(_status, {CELL_BITS}))"
 
-    fate, used = F.col("_fate"), f"_fate = {Fate.USED}"
-    unknown = [f"_unknown{mode}" for mode, axis in enumerate(grid.axes) if _is_closed(axis)]
-    note = F.when(F.expr(used), F.coalesce(*unknown, F.lit(None).cast("string")))
-    note = note.when(fate == Fate.STRANGER.value, log.keys.text())
-    for code, fault in enumerate(faults(log), Fate.UNREADABLE):
-        note = note.when(fate == code, _shown(F.coalesce(fault.shown.cast("string"), F.lit(""))))
-    columns = {
-        "_place": f"if({used}, _place, NULL)",
-        # A few groups of the students outside their windows show how far the feed reaches.
-        "_student": f"CASE _fate WHEN {Fate.USED} THEN _student WHEN {Fate.OUTSIDE} THEN _student & 15 END",
-        "_block": f"if({used}, {' + '.join(offsets)}, -_fate)",
-        "_lane": f"if({used}, _position{lanes} & {LANES - 1}, 0)",
-        "_weight": "_weight" if log.weight else "1d",
-        "_instant": f"if({time} < double('{log.as_of}'), double({time}), NULL)" if time else "0d",
-    }
-    return frame.select(*(F.expr(sql).alias(name) for name, sql in columns.items()), note.alias("_note"))
+    tick = str(NO_TICK)
+    if time:
+        nearest_tick = f"{time} * {time_scale.ticks_per_unit!r}d + {TICK_OF_TIME_ZERO + 0.5}d"
+        bounded_tick = f"bigint(least(greatest({nearest_tick}, 1d), {2**TICK_BITS - 1}d))"
+        tick = f"if({time} < double('{log.as_of}'), {bounded_tick}, {NO_TICK})"
+
+    columns = [
+        f"if(_status <= {RowStatus.OUTSIDE_WINDOW}, _address, {NO_STUDENT}) AS address",
+        f"shiftleft(bigint({cell_or_status}), {TICK_BITS}) | {tick} AS code",
+    ]
+    if log.weight:
+        columns.append("_weight AS weight")
+    return with_positions(log, grid, ["_address"]).selectExpr(*columns)
 
 
-def _with_positions(log: Log, grid: Grid, frame: DataFrame, modes: list[int]) -> DataFrame:
-    """Add each mode's place on its axis, and a category's value where the model does not know it."""
-    positions, unknown = {}, {}
+def _add_positions(log: Log, grid: Grid, frame: DataFrame, modes: list[int]) -> DataFrame:
+    """Add each event's position on the axes of these `modes`, from their readings."""
+    positions = {}
     for mode in modes:
-        axis, reading = grid.axes[mode], f"_reading{mode}"
+        axis = grid.axes[mode]
+        reading = f"_reading{mode}"
         if axis.kind == "category":
-            field = log.fields[mode]._replace(column=F.col(reading))
-            frame, positions[f"_position{mode}"] = _categorized(frame, axis.labels[:-2], field, mode)
-            is_other = F.col(f"_position{mode}") == len(axis.labels) - 2
-            value = _shown(field.column.cast("string"))
-            unknown[f"_unknown{mode}"] = F.when(is_other, F.concat(F.lit(f"{mode}{SEPARATOR}"), value))
+            field = log.modes[mode].field._replace(column=F.col(reading))
+            frame, positions[f"_position{mode}"] = _category_position(frame, axis, field, mode)
         elif axis.kind == "bins":
-            passed = " + ".join(
-                [f"if({reading} IS NULL, NULL, 0)", *(f"int({reading} >= {e!r}d)" for e in axis.edges)]
-            )
-            positions[f"_position{mode}"] = F.expr(f"coalesce({passed}, {len(axis.labels) - 1})")
+            positions[f"_position{mode}"] = _bin_position(axis, reading)
         elif axis.kind == "cycle":
-            # 1 January 1970 was a Thursday.
-            turn = (
-                f"floor({reading} / 3600), 24" if axis.unit == "hour" else f"floor({reading} / {DAY}) + 3, 7"
-            )
-            positions[f"_position{mode}"] = F.expr(f"int(pmod({turn}))")
-    for columns in filter(None, (positions, unknown)):
-        frame = frame.withColumns(columns)
-    return frame
+            positions[f"_position{mode}"] = _cycle_position(axis, reading)
+    return frame.withColumns(positions) if positions else frame
 
 
-def _categorized(frame: DataFrame, labels: list[str], field: Field, mode: int) -> tuple[DataFrame, Column]:
-    """A frame with the same rows, and the value's place on its axis there."""
+def _bin_position(axis: Axis, number: str) -> Column:
+    """Count the edges that the column `number` has reached. A null goes in the last bin, `(missing)`."""
+    edges_reached = " + ".join(["0", *(f"int({number} >= {edge!r}d)" for edge in axis.edges)])
+    return F.expr(f"if({number} IS NULL, {len(axis.labels) - 1}, {edges_reached})")
+
+
+def _cycle_position(axis: Axis, instant: str) -> Column:
+    """Give the hour of the day, or the weekday from Monday, of the column `instant`."""
+    if axis.unit == "hour":
+        return F.expr(f"int(pmod(floor({instant} / 3600), 24))")
+    # 1 January 1970 was a Thursday.
+    return F.expr(f"int(pmod(floor({instant} / {DAY}) + 3, 7))")
+
+
+def _category_position(frame: DataFrame, axis: Axis, field: Field, mode: int) -> tuple[DataFrame, Column]:
+    """Return a frame with the same rows as `frame`, and its column for the position of `field` on the axis."""
+    labels = axis.labels[:-2]
     other, missing = len(labels), len(labels) + 1
-    places = {normal_value(label): place for place, label in reversed(list(enumerate(labels)))}
-    places = dict(sorted(places.items(), key=lambda item: item[1]))
-    places |= {word: places[digit] for word, digit in TRUTHS.items() if digit in places} | {"": missing}
-    # The normal form, in an expression that names the column once: Spark writes code for each mention.
-    tidy = F.regexp_replace(F.btrim(field.column, F.lit(BLANKS)), WHOLE_NUMBER, "$1")
-    value = F.coalesce(F.lower(tidy if field.is_text else text_of(field)), F.lit(""))
-    if len(labels) > _SEARCHED_VALUES:
-        known = frame.sparkSession.range(1).select(
-            F.explode(_constant(places)).alias(f"_known{mode}", f"_at{mode}")
+    positions: dict[str, int] = {}
+    for position, label in enumerate(labels):
+        positions.setdefault(normal_value(label), position)
+    positions |= {word: positions[digit] for word, digit in TRUTHS.items() if digit in positions}
+    positions[""] = missing
+
+    # This is the normal form, in an expression that names the column once: Spark writes code for each mention.
+    if field.is_text:
+        tidied = F.regexp_replace(F.btrim(field.column, F.lit(BLANKS)), WHOLE_NUMBER, "$1")
+    else:
+        tidied = text_of(field)
+    value = F.coalesce(F.lower(tidied), F.lit(""))
+
+    if len(labels) <= _SEARCHED_VALUES:
+        # Most events are spelt as their vocabulary is, and need no tidying.
+        as_spelt = _constant_map({label: positions[normal_value(label)] for label in labels})
+        exact = F.try_element_at(as_spelt, field.column.cast("string"))
+        return frame, F.coalesce(exact, F.try_element_at(_constant_map(positions), value), F.lit(other))
+
+    known_value, known_position = f"_known_value{mode}", f"_known_position{mode}"
+    entries = F.explode(_constant_map(positions)).alias(known_value, known_position)
+    vocabulary = frame.sparkSession.range(1).select(entries)
+    if isinstance(field.kind, IntegralType):
+        # Ids of pages or tasks are joined as numbers, which spares writing each one out as text.
+        number = F.expr(f"try_cast({known_value} AS BIGINT)")
+        vocabulary = vocabulary.where(number.cast("string") == F.col(known_value)).withColumn(
+            known_value, number
         )
-        frame = frame.join(F.broadcast(known), value == F.col(f"_known{mode}"), "left")
-        return frame, F.coalesce(f"_at{mode}", F.lit(other))
-    # Most events are spelt as their vocabulary is, and need no tidying.
-    exact = F.try_element_at(
-        _constant({label: places[normal_value(label)] for label in labels}), field.column.cast("string")
-    )
-    return frame, F.coalesce(exact, F.try_element_at(_constant(places), value), F.lit(other))
+        value = field.column
+    joined = frame.join(F.broadcast(vocabulary), value == F.col(known_value), "left")
+    return joined, F.coalesce(known_position, F.when(field.column.isNull(), missing).otherwise(other))
 
 
-def _constant(places: dict[str, int]) -> Column:
-    return F.map_from_arrays(
-        text_array(list(places)), text_array(list(map(str, places.values()))).cast("array<int>")
-    )
-
-
-def _is_closed(axis: Axis) -> bool:
-    return axis.kind == "category" and axis.known_share >= _NEARLY_ALL
-
-
-def _shown(text: Column) -> Column:
-    return F.substring(text, 1, _SHOWN_CHARACTERS)
+def _constant_map(positions: dict[str, int]) -> Column:
+    """Make a map column in a few calls to the JVM, however many entries it has."""
+    numbers = text_array(list(map(str, positions.values()))).cast("array<int>")
+    return F.map_from_arrays(text_array(list(positions)), numbers)

@@ -7,67 +7,89 @@ from pyspark.sql import types as T
 from idisc_spark.config.settings import Settings
 
 from .columns.values import Field, require, text_of
-from .executor.layout import SEPARATOR
-from .executor.spellings import other_unicode_forms
+from .executor.spellings import KEY_SEPARATOR, other_unicode_forms
 
-# How R writes a round number.
+# How R writes a round number, as in 1e+05.
 _EXPONENT = r"^\d(\.\d+)?e\+\d\d$"
 
 
 class Keys:
-    """Each table gets `_key0`, ... as it writes them, and `_match0`, ... without differences of spelling."""
+    """The key's columns in both tables.
+
+    Each table gets the columns `exact`, with the key as that table writes it, and `loose`, without
+    differences of spelling.
+    """
 
     def __init__(self, events: DataFrame, students: DataFrame, settings: Settings) -> None:
         self.of_events = [require(events, name, "key", "the events") for name in settings.key]
         self.of_roster = [require(students, name, "key", "the roster") for name in settings.key]
-        self.exact, self.loose = (
-            [f"_{how}{i}" for i in range(len(settings.key))] for how in ("key", "match")
-        )
-        self._whole = [
-            isinstance(ours.kind, T.IntegralType) and isinstance(theirs.kind, T.IntegralType)
-            for ours, theirs in zip(self.of_roster, self.of_events, strict=True)
+        self.exact = [f"_key{index}" for index in range(len(settings.key))]
+        self.loose = [f"_match{index}" for index in range(len(settings.key))]
+        self._is_integer = [
+            isinstance(in_roster.kind, T.IntegralType) and isinstance(in_events.kind, T.IntegralType)
+            for in_roster, in_events in zip(self.of_roster, self.of_events, strict=True)
         ]
 
-    def added(self, frame: DataFrame, fields: list[Field]) -> DataFrame:
-        exact, loose = {}, {}
-        for key, match, field, whole in zip(self.exact, self.loose, fields, self._whole, strict=True):
-            exact[key] = field.column.cast("bigint") if whole else text_of(field)
-            lower = F.lower(key)
-            number = F.when(lower.rlike(_EXPONENT), F.expr(f"string(try_cast({key} AS DECIMAL(38, 0)))"))
-            loose[match] = (
-                F.col(key) if whole else F.coalesce(F.when(F.col(key).contains("+"), number), lower)
-            )
+    def with_key_columns(self, frame: DataFrame, fields: list[Field]) -> DataFrame:
+        """Add the `exact` and `loose` columns to a table whose key is `fields`."""
+        exact = {}
+        loose = {}
+        for exact_name, loose_name, field, is_integer in zip(
+            self.exact, self.loose, fields, self._is_integer, strict=True
+        ):
+            exact[exact_name] = field.column.cast("bigint") if is_integer else text_of(field)
+            loose[loose_name] = F.col(exact_name) if is_integer else _loosely(exact_name)
         return frame.withColumns(exact).withColumns(loose)
 
     def text(self) -> Column:
-        """The same from a CSV file as from a Parquet file."""
-        return F.concat_ws(SEPARATOR, *(F.col(key).cast("string") for key in self.exact))
+        """Return the whole key as one text, which is the same from a CSV file as from a Parquet file."""
+        return F.concat_ws(KEY_SEPARATOR, *(F.col(name).cast("string") for name in self.exact))
 
     def blank(self) -> Column:
-        return F.expr(" OR ".join(f"{key} IS NULL" for key in self.exact))
+        """Return whether any column of a row's key is blank."""
+        return F.expr(" OR ".join(f"{name} IS NULL" for name in self.exact))
 
     def beyond_ascii(self) -> Column:
-        return F.lit(False) if all(self._whole) else F.octet_length(self.text()) > F.length(self.text())
+        """Return whether a row's key has a character that is not ASCII, and so may have other Unicode forms."""
+        if all(self._is_integer):
+            return F.lit(False)
+        return F.octet_length(self.text()) > F.length(self.text())
 
-    def join(self, events: DataFrame, roster: DataFrame, is_plain: bool, is_small: bool) -> DataFrame:
-        """A left join, on `loose` wherever that names one student, and else on `exact`.
+    def join(self, events: DataFrame, roster: DataFrame, is_plain: bool, broadcast: bool) -> DataFrame:
+        """Left-join the events to the roster: on `loose` where that names one student, and else on `exact`.
 
         `is_plain` promises that the roster's keys are ASCII, and differ in more than their spelling.
         """
-        hint = F.broadcast if is_small else lambda frame: frame
-        if is_plain or all(self._whole):
-            return events.join(hint(roster.drop(*self.exact)), self.loose, "left")
-        others = roster.where(self.beyond_ascii()).withColumn(
-            "_forms", F.explode(F.udf(other_unicode_forms, "array<array<string>>")(F.array(*self.loose)))
+        hinted = F.broadcast if broadcast else lambda frame: frame
+        if is_plain or all(self._is_integer):
+            return events.join(hinted(roster.drop(*self.exact)), self.loose, "left")
+
+        same_spelling = f"OVER (PARTITION BY {', '.join(self.loose)})"
+        is_ambiguous = F.expr(f"min(_student) {same_spelling} != max(_student) {same_spelling}")
+        spellings = roster.unionByName(self._in_other_unicode_forms(roster)).withColumn(
+            "_is_ambiguous", is_ambiguous
         )
-        forms = {match: F.col("_forms")[i] for i, match in enumerate(self.loose) if not self._whole[i]}
-        window = f"OVER (PARTITION BY {', '.join(self.loose)})"
-        spellings = roster.unionByName(others.withColumns(forms).drop("_forms")).withColumn(
-            "_shared", F.expr(f"min(_student) {window} != max(_student) {window}")
-        )
-        theirs = {name: f"_roster{name}" for name in [*self.exact, *self.loose]}
-        exactly, loosely = (
-            " AND ".join(f"{name} = {theirs[name]}" for name in names) for names in (self.exact, self.loose)
-        )
-        matches = F.expr(f"{loosely} AND (NOT _shared OR {exactly})")
-        return events.join(hint(spellings.withColumnsRenamed(theirs)), matches, "left")
+        renamed = {name: f"_roster{name}" for name in [*self.exact, *self.loose]}
+        matches_exactly = " AND ".join(f"{name} = {renamed[name]}" for name in self.exact)
+        matches_loosely = " AND ".join(f"{name} = {renamed[name]}" for name in self.loose)
+        matches = F.expr(f"{matches_loosely} AND (NOT _is_ambiguous OR {matches_exactly})")
+        return events.join(hinted(spellings.withColumnsRenamed(renamed)), matches, "left")
+
+    def _in_other_unicode_forms(self, roster: DataFrame) -> DataFrame:
+        """Repeat each row of the roster once for each other Unicode form of its loose key."""
+        forms = F.udf(other_unicode_forms, "array<array<string>>")(F.array(*self.loose))
+        respelt = {
+            name: F.col("_form")[index]
+            for index, name in enumerate(self.loose)
+            if not self._is_integer[index]
+        }
+        rows = roster.where(self.beyond_ascii()).withColumn("_form", F.explode(forms))
+        return rows.withColumns(respelt).drop("_form")
+
+
+def _loosely(name: str) -> Column:
+    """Spell the text column `name` in lower case, and with a number such as 1e+05 written out."""
+    lower = F.lower(name)
+    written_out = F.when(lower.rlike(_EXPONENT), F.expr(f"string(try_cast({name} AS DECIMAL(38, 0)))"))
+    # The cheap test for a "+" spares most rows the regular expression.
+    return F.coalesce(F.when(F.col(name).contains("+"), written_out), lower)

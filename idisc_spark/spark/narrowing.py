@@ -8,21 +8,29 @@ from pyspark.sql import types as T
 
 from .columns.values import Field
 
-# Epoch seconds lie between these. Any other number is another form of time, and is always read.
-_EPOCH_SECONDS = (10**9, 10**10)
+# Epoch seconds lie between these, and epoch milliseconds between a thousand times these.
+_LOWEST_EPOCH, _HIGHEST_EPOCH = 10**9, 10**10
 
 
 def within(field: Field, first: float, last: float) -> Column | None:
-    """Rows from about `first` to `last`, and any that may be unreadable. None for times as text."""
+    """Make a condition that keeps the rows from about `first` to `last`, and any that may be unreadable.
+
+    Returns None for times written as text, which a source cannot filter.
+    """
     column = field.column
     if isinstance(field.kind, T.IntegralType):
-        low, high = _EPOCH_SECONDS
-        in_thousandths = column.between(int(first) * 1_000, int(last) * 1_000)
-        other_form = (column < low) | column.between(high, low * 1_000) | (column >= high * 1_000)
-        return column.between(int(first), int(last)) | in_thousandths | other_form | column.isNull()
+        in_seconds = column.between(int(first), int(last))
+        in_milliseconds = column.between(int(first) * 1_000, int(last) * 1_000)
+        is_no_epoch = (
+            (column < _LOWEST_EPOCH)
+            | column.between(_HIGHEST_EPOCH, _LOWEST_EPOCH * 1_000)
+            | (column >= _HIGHEST_EPOCH * 1_000)
+        )
+        return in_seconds | in_milliseconds | is_no_epoch | column.isNull()
     if not isinstance(field.kind, T.DateType | T.TimestampType | T.TimestampNTZType):
         return None
-    days = (
-        F.lit(datetime.fromtimestamp(own, UTC).date().isoformat()).cast(field.kind) for own in (first, last)
-    )
-    return column.between(*days) | column.isNull()
+
+    def midnight(instant: float) -> Column:
+        return F.lit(datetime.fromtimestamp(instant, UTC).date().isoformat()).cast(field.kind)
+
+    return column.between(midnight(first), midnight(last)) | column.isNull()

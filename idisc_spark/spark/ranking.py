@@ -1,14 +1,13 @@
-"""The list for advisors: the students most at risk, overall or for each of them."""
+"""The one rule for who is on a list, for the score job and for its evaluation."""
 
 from collections.abc import Sequence
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType
-from pyspark.sql.window import WindowSpec
 
-from idisc_spark.config.settings import Settings
-from idisc_spark.core.quota import WHOLE, Quota
+from idisc_spark.config.settings import Settings, column_names
+from idisc_spark.core.quota import MILLION, Quota
 from idisc_spark.errors import IDiscError
 
 from .columns.expressions import quoted
@@ -31,6 +30,7 @@ SCORE_COLUMNS = (
     "rank",
     "flagged",
 )
+RANKING_DETAILS = ("_ranked_students", "_is_tied")
 
 
 def flag_top(scores: DataFrame, top: int | str, per: str | Sequence[str] = ()) -> DataFrame:
@@ -40,65 +40,63 @@ def flag_top(scores: DataFrame, top: int | str, per: str | Sequence[str] = ()) -
     Ties go by key, so that no more than `top` students are flagged, and the same ones in every run.
     """
     key = [name for name in scores.columns if name not in SCORE_COLUMNS]
-    return Ranking(scores, key, Quota.of(top), [per] if isinstance(per, str) else per).flagged()
+    ranked = rank_students(scores, key, Quota.of(top), column_names(per))
+    return unrank_finished(ranked, any_course_running(ranked)).drop(*RANKING_DETAILS)
 
 
-class Ranking:
-    """The one rule for who is on a list, for the score job and for its evaluation."""
+def rank_students(scores: DataFrame, key: Sequence[str], quota: Quota, per: Sequence[str]) -> DataFrame:
+    """Add `rank` and `flagged` for each night and value of `per`, and the RANKING_DETAILS.
 
-    def __init__(
-        self,
-        scores: DataFrame,
-        key: Sequence[str],
-        quota: Quota,
-        per: Sequence[str],
-        skip_finished: bool | None = None,
-    ) -> None:
-        """Knowing `skip_finished` saves bringing a whole night together to see if any course is running."""
-        self._scores, self._key, self._quota = scores, key, quota
-        self._groups = [
-            text_of(require(scores, name, "per", "the scores (add it to `students.keep`)")) for name in per
-        ]
-        is_scored, running = F.col("status") == "scored", self._true_unless_false("course_running")
-        in_season = running | F.lit(not skip_finished)
-        if skip_finished is None:
-            in_season = running | ~F.max(is_scored & running).over(Window.partitionBy("as_of"))
-        self._competes = is_scored & in_season & self._true_unless_false("may_be_flagged")
+    `_ranked_students` is how many are ranked for the same list. `_is_tied` marks those on either side of a
+    cut that falls among equal probabilities. Running and finished courses are ranked apart, so that
+    `unrank_finished` can settle afterwards which of the two the lists are made from.
+    """
+    groups = [text_of(require(scores, name, "per", "the scores (add it to `students.keep`)")) for name in per]
+    same_list = Window.partitionBy(
+        *map(normal_form, groups), "as_of", _unless_false(scores, "course_running")
+    )
+    competes = (F.col("status") == "scored") & _unless_false(scores, "may_be_flagged")
+    # Equal students can differ in the last bit, by where they fell in a batch.
+    risk = F.when(competes, F.floor(F.col("probability") * 1e12 + 0.5))
+    by_risk = same_list.orderBy(F.desc_nulls_last("_risk"), *map(quoted, key))
+    whole_list = by_risk.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
 
-    def flagged(self) -> DataFrame:
-        return self.ranked().drop("_risk", "_rivals", "_places")
+    rank = F.col("rank")
+    length = F.expr(list_length(quota))
+    last_listed = F.max(F.when(rank == length, F.col("_risk"))).over(whole_list)
+    first_left_out = F.max(F.when(rank == length + 1, F.col("_risk"))).over(whole_list)
+    is_tied = (F.col("_risk") == last_listed) & (F.col("_risk") == first_left_out)
+    return (
+        scores.withColumn("_risk", risk)
+        .withColumn("rank", F.when(F.col("_risk").isNotNull(), F.row_number().over(by_risk)))
+        .withColumn("_ranked_students", F.count("_risk").over(whole_list))
+        .withColumn("flagged", F.coalesce(rank <= length, F.lit(False)))
+        .withColumn("_is_tied", F.coalesce(is_tied, F.lit(False)))
+        .drop("_risk")
+    )
 
-    def with_ties(self) -> DataFrame:
-        """Also `_tied`, for those on either side of a cut that falls among equal probabilities."""
-        first_left_out = F.max(F.when(F.col("rank") == F.col("_places") + 1, F.col("_risk")))
-        last_listed = F.max(F.when(F.col("rank") == F.col("_places"), F.col("_risk")))
-        at_the_cut = [F.col("_risk") == own.over(self._list()) for own in (first_left_out, last_listed)]
-        return self.ranked().withColumn("_tied", F.coalesce(at_the_cut[0] & at_the_cut[1], F.lit(False)))
 
-    def ranked(self) -> DataFrame:
-        """Also `_rivals`, how many students are ranked for the same list."""
-        # Equal students can differ in the last bit, by where they fell in a batch.
-        risk = F.when(self._competes, F.floor(F.col("probability") * 1e12 + 0.5))
-        order = self._list().orderBy(F.desc_nulls_last("_risk"), *map(quoted, self._key))
-        return (
-            self._scores.withColumn("_risk", risk)
-            .withColumn("rank", F.when(F.col("_risk").isNotNull(), F.row_number().over(order)))
-            .withColumn("_rivals", F.count("_risk").over(self._list()))
-            .withColumn("_places", F.expr(places(self._quota)))
-            .withColumn("flagged", F.coalesce(F.col("rank") <= F.col("_places"), F.lit(False)))
-        )
+def any_course_running(scores: DataFrame) -> Column:
+    """Make the column that tells whether any scored student's course is running on a row's night."""
+    is_scored_and_running = (F.col("status") == "scored") & _unless_false(scores, "course_running")
+    return F.max(is_scored_and_running).over(Window.partitionBy("as_of"))
 
-    def _list(self) -> WindowSpec:
-        return Window.partitionBy(*map(normal_form, self._groups), "as_of")
 
-    def _true_unless_false(self, name: str) -> Column:
-        """Nights that an earlier release stored lack the column, or have nulls in it."""
-        return F.coalesce(name, F.lit(True)) if name in self._scores.columns else F.lit(True)
+def unrank_finished(ranked: DataFrame, any_running: Column) -> DataFrame:
+    """Take the students of finished courses off the lists, on the nights for which `any_running` is true."""
+    stays_ranked = _unless_false(ranked, "course_running") | ~any_running
+    return (
+        ranked.withColumn("_stays_ranked", stays_ranked)
+        .withColumn("rank", F.when(F.col("_stays_ranked"), F.col("rank")))
+        .withColumns({name: F.col(name) & F.col("rank").isNotNull() for name in ("flagged", "_is_tied")})
+        .drop("_stays_ranked")
+    )
 
 
 def eligibility(roster: DataFrame, settings: Settings) -> Field | None:
-    """The scores' column `may_be_flagged`, where `students.eligible` is set."""
-    if not (sql := settings.students.eligible):
+    """Make the scores' column `may_be_flagged` from `students.eligible`, if that is set."""
+    sql = settings.students.eligible
+    if not sql:
         return None
     test = sql_field(roster, sql, "may_be_flagged", "Bad `students.eligible`", settings.timezone)
     if not isinstance(test.kind, BooleanType):
@@ -106,6 +104,11 @@ def eligibility(roster: DataFrame, settings: Settings) -> Field | None:
     return test._replace(column=F.coalesce(test.column, F.lit(False)))
 
 
-def places(quota: Quota) -> str:
-    """SQL for a list's length, from `_rivals`. A share is rounded up, so that no list is empty."""
-    return str(quota.students or f"(_rivals * {quota.parts} + {WHOLE - 1}) div {WHOLE}")
+def list_length(quota: Quota) -> str:
+    """Write SQL for a list's length, from `_ranked_students`. A share is rounded up, so no list is empty."""
+    return str(quota.students or f"(_ranked_students * {quota.millionths} + {MILLION - 1}) div {MILLION}")
+
+
+def _unless_false(scores: DataFrame, name: str) -> Column:
+    """Read a true-or-false column as true where it is null or absent, as in nights that 0.1.0 stored."""
+    return F.coalesce(name, F.lit(True)) if name in scores.columns else F.lit(True)

@@ -3,19 +3,23 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from idisc_spark.config.modes import MAX_VALUES, Bins, Category
-from idisc_spark.core.budget import FEWEST_PEOPLE
+from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .columns.values import normal_form, text_of
-from .executor.layout import Fate
-from .fates import with_fates
+from .executor.encoding import RowStatus
 from .log import Log
+from .row_status import with_row_status
 
-# Each person sets one bit of each mask. The fullest mask counts people, never too many, in fixed-width sums.
-_MASKS = 4
+# People are counted in fixed-width sums, which Spark aggregates fastest. Each person sets one bit of each of
+# these 64-bit masks, chosen by their hash. The fullest mask can have too few bits set, but never too many.
+_MASKS = ["mask0", "mask1", "mask2", "mask3"]
+_MERGED_COUNTS = ["sum(rows) AS rows", *(f"bit_or({mask}) AS {mask}" for mask in _MASKS)]
+# Stands for a mode in the row that counts all the events.
+_ALL_EVENTS = -1
 
 
 class Frequency(NamedTuple):
@@ -32,73 +36,90 @@ class Vocabulary(NamedTuple):
     rows: int
 
 
-def count_values(log: Log, studied: Column) -> Vocabulary:
-    """From the used rows of the `studied` students. `max_values` keeps a million URLs off the driver."""
+def count_values(log: Log, is_studied: Column) -> Vocabulary:
+    """Count the values of each category, and of each mode with quantiles, in the used rows of some students.
+
+    `is_studied` says which students, from their roster row. A category's `max_values` is applied in Spark,
+    which keeps a million URLs off the driver.
+    """
     modes = {
         index: mode
         for index, mode in enumerate(log.settings.modes)
         if isinstance(mode, Category) or (isinstance(mode, Bins) and mode.quantiles)
     }
-    events = with_fates(log, log.roster(), ["_owner", studied.alias("_studied")])
-    counted = F.expr(f"_fate = {Fate.USED} AND _studied")
-    values = [
-        F.when(
-            counted, F.col(f"_reading{i}") if isinstance(mode, Category) else _four_digits(f"_reading{i}")
-        ).alias(f"_value{i}")
-        for i, mode in modes.items()
-    ]
-    masks = [f"mask{k}" for k in range(_MASKS)]
-    bits = [
-        f"bit_or(shiftleft(1L, int(shiftright(_owner, {6 * k}) & 63))) AS {name}"
-        for k, name in enumerate(masks)
-    ]
-    # There are few combinations of raw values, so text is tidied after this, not before.
-    groups = events.groupBy(counted.alias("counted"), *values).agg(*map(F.expr, ["count(*) AS rows", *bits]))
+    values = _count_each_value(log, modes, _count_combinations(log, modes, is_studied))
+    people = f"greatest({', '.join(f'bit_count({mask})' for mask in _MASKS)})"
+    ranked = values.selectExpr(
+        "*", f"value IS NOT NULL AND {people} >= {FEWEST_PEOPLE} AS is_shared"
+    ).selectExpr(
+        "mode",
+        "spelling",
+        "rows",
+        "is_shared",
+        "sum(if(value IS NULL, 0, rows)) OVER (PARTITION BY mode) AS present",
+        "row_number() OVER (PARTITION BY mode ORDER BY is_shared DESC, rows DESC, value) AS rank",
+    )
+    limits = [f"WHEN {_ALL_EVENTS} THEN 1"]
+    for index, mode in modes.items():
+        if isinstance(mode, Category):
+            limits.append(f"WHEN {index} THEN {MAX_VALUES if mode.values else mode.max_values}")
+    commonest = ranked.where(f"rank <= CASE mode {' '.join(limits)} ELSE rank END").collect()
 
-    spellings = {-1: F.when(F.col("counted"), "")} | {
-        i: text_of(log.fields[i]._replace(column=F.col(f"_value{i}")))
-        if isinstance(mode, Category)
-        else F.col(f"_value{i}").cast("string")
-        for i, mode in modes.items()
-    }
-    pairs = F.array(
-        *(F.struct(F.lit(i).alias("mode"), own.alias("spelling")) for i, own in spellings.items())
+    frequencies = defaultdict(list)
+    for row in sorted(commonest, key=lambda row: row.rank):
+        if row.is_shared or (row.spelling and isinstance(modes.get(row.mode), Bins)):
+            frequencies[row.mode].append(Frequency(row.spelling, row.rows))
+    present = {row.mode: row.present for row in commonest}
+    return Vocabulary(frequencies, present, present.get(_ALL_EVENTS, 0))
+
+
+def _count_combinations(log: Log, modes: dict[int, Category | Bins], is_studied: Column) -> DataFrame:
+    """Count the rows and people with each combination of the modes' raw values, `_value0` and so on.
+
+    Rows that do not count have `is_counted` false and no values. Filtering them would parse each time twice.
+    """
+    events = with_row_status(log, ["_person", is_studied.alias("_is_studied")])
+    is_counted = F.expr(f"_status = {RowStatus.USED} AND _is_studied")
+    values = []
+    for index, mode in modes.items():
+        value = F.col(f"_reading{index}") if isinstance(mode, Category) else _four_digits(f"_reading{index}")
+        values.append(F.when(is_counted, value).alias(f"_value{index}"))
+    person_bits = [
+        F.expr(f"bit_or(shiftleft(1L, int(shiftright(_person, {6 * number}) & 63))) AS {mask}")
+        for number, mask in enumerate(_MASKS)
+    ]
+    return events.groupBy(is_counted.alias("is_counted"), *values).agg(
+        F.count("*").alias("rows"), *person_bits
     )
-    merged = ["sum(rows) AS rows", *(f"bit_or({name}) AS {name}" for name in masks)]
-    people = f"greatest({', '.join(f'bit_count({name})' for name in masks)})"
-    limits = "".join(
-        f"WHEN {i} THEN {MAX_VALUES if own.values else own.max_values} "
-        for i, own in modes.items()
-        if isinstance(own, Category)
-    )
-    found = (
-        groups.select(F.inline(pairs), "rows", *masks)
+
+
+def _count_each_value(log: Log, modes: dict[int, Category | Bins], combinations: DataFrame) -> DataFrame:
+    """Sum the `combinations` by `mode` and normal `value`, and give each value its commonest `spelling`.
+
+    Text is tidied only here, as there are far fewer combinations than events.
+    """
+    spellings = {_ALL_EVENTS: F.when(F.col("is_counted"), "")}
+    for index, mode in modes.items():
+        field = log.modes[index].field._replace(column=F.col(f"_value{index}"))
+        spellings[index] = text_of(field) if isinstance(mode, Category) else field.column.cast("string")
+    pairs = [
+        F.struct(F.lit(index).alias("mode"), text.alias("spelling")) for index, text in spellings.items()
+    ]
+    return (
+        combinations.select(F.inline(F.array(*pairs)), "rows", *_MASKS)
         .repartition("mode")
         .groupBy("mode", "spelling")
-        .agg(*map(F.expr, merged))
+        .agg(*map(F.expr, _MERGED_COUNTS))
         .groupBy("mode", normal_form(F.col("spelling")).alias("value"))
-        .agg(F.expr("max(struct(rows, spelling)).spelling AS spelling"), *map(F.expr, merged))
-        .selectExpr("*", f"value IS NOT NULL AND {people} >= {FEWEST_PEOPLE} AS shared")
-        .selectExpr(
-            "mode",
-            "spelling",
-            "rows",
-            "shared",
-            "sum(if(value IS NULL, 0, rows)) OVER (PARTITION BY mode) AS present",
-            "row_number() OVER (PARTITION BY mode ORDER BY shared DESC, rows DESC, value) AS place",
-        )
-        .where(f"place <= CASE mode WHEN -1 THEN 1 {limits} ELSE place END")
-        .collect()
+        .agg(F.expr("max(struct(rows, spelling)).spelling AS spelling"), *map(F.expr, _MERGED_COUNTS))
     )
-    frequencies, present = defaultdict(list), {row.mode: row.present for row in found}
-    for row in sorted(found, key=lambda row: row.place):
-        if row.shared or (row.spelling and isinstance(modes.get(row.mode), Bins)):
-            frequencies[row.mode].append(Frequency(row.spelling, row.rows))
-    return Vocabulary(frequencies, present, present.get(-1, 0))
 
 
 def _four_digits(number: str) -> Column:
-    """Rounded values make a small histogram, whose quantiles do not depend on the order of the rows."""
+    """Round the column `number` to four significant digits.
+
+    Rounded values make a small histogram, whose quantiles do not depend on the order of the rows.
+    """
     unit = f"pow(10d, floor(log10(abs({number}))) - 3)"
     rounded = f"rint({number} / {unit}) * {unit}"
     return F.expr(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from idisc_spark.core.patterns.discovery import resolve_ranks
+from idisc_spark.core.patterns.discovery import Options, resolve_ranks
 from idisc_spark.core.predict.inputs import Input, pattern_inputs
 from idisc_spark.core.predict.training import fit_heads
 from idisc_spark.core.student_tensors import cut, transformed
@@ -16,52 +16,58 @@ from idisc_spark.core.validate.methods import METHODS, fit_basis, stability
 from idisc_spark.core.validate.metrics import judge_probabilities
 from idisc_spark.progress import stage
 
-from .evaluate import judged_midway, training_sums
+from .evaluate import is_judged_midway, training_sums
 from .study import Study
 
 
 def compare_methods(study: Study) -> dict[str, Any]:
-    """The head sees the projection alone. `size` and `error` are means over the training parts."""
-    grid, transform, time = study.grid, study.settings.model.transform, study.grid.time_axis
+    """Cross-validate each method's patterns, with a head that sees only the students' projections on them."""
     options = replace(study.options, ranks=resolve_ranks(study.sums, study.options))
-    # One horizon for all: with leavers, the students still there at the end are nearly all of one class.
-    length = int(np.median(study.sample["length"]))
-    horizon = (length + 1) // 2 if judged_midway(study.settings) else length
-
-    def embed(students: Students, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        at_risk = students.where(students["stays"] >= horizon)
-        return pattern_inputs(transformed(cut(at_risk.counts, grid, horizon), transform) @ basis), at_risk[
-            "label"
-        ]
-
+    # With leavers, the students who are still there at the end are nearly all of one class.
+    length = int(np.median(study.labelled.windows.periods))
+    horizon = (length + 1) // 2 if is_judged_midway(study.settings) else length
     results = []
     for method in METHODS:
         with stage(f"Cross-validating {method}"):
-            by_fold = []
-            for training, test in (
-                map(study.sample.where, masks) for masks in folds.by_student(study.sample)
-            ):
-                basis, error = fit_basis(method, training_sums(study, training), options, time)
-                inputs = [Input("pattern", position=place) for place in range(basis.shape[1])]
-                head = fit_heads(*embed(training, basis), 1, inputs, ["patterns"])["patterns"]
-                embedding, labels = embed(test, basis)
-                by_fold.append((basis.shape[1], error, expit(head.log_odds(embedding)), labels))
-            sizes, errors, probabilities, outcomes = zip(*by_fold, strict=True)
-            positive = np.concatenate(outcomes)
-            judged = judge_probabilities(np.concatenate(probabilities), positive, 1 - positive)
-            results.append(
-                {
-                    "method": method,
-                    "size": round(np.mean(sizes)),
-                    "error": float(np.mean(errors)),
-                    "stability": stability(method, study.sums, options, time),
-                    "auc": judged["auc"],
-                    "auc_interval": judged["auc_interval"],
-                }
-            )
+            results.append(_judge_method(study, method, options, horizon))
     return {
         "students": sum(study.students.classes),
-        "sample": len(study.sample),
+        "sample": len(study.labelled),
         "horizon": horizon,
         "methods": results,
     }
+
+
+def _judge_method(study: Study, method: str, options: Options, horizon: int) -> dict[str, Any]:
+    """Work out one method's row of the comparison. `size` and `error` are means over the folds."""
+    sizes, errors, probabilities, outcomes = [], [], [], []
+    for is_training, is_test in folds.by_student(study.labelled):
+        training = study.labelled.where(is_training)
+        basis, error = fit_basis(method, training_sums(study, training), options, study.grid.time_axis)
+        sources = [Input("pattern", position=index) for index in range(basis.shape[1])]
+        inputs, labels = _inputs_and_labels(study, training, basis, horizon)
+        head = fit_heads(inputs, labels, 1, sources, ["patterns"])["patterns"]
+        inputs, labels = _inputs_and_labels(study, study.labelled.where(is_test), basis, horizon)
+        sizes.append(basis.shape[1])
+        errors.append(error)
+        probabilities.append(expit(head.log_odds(inputs)))
+        outcomes.append(labels)
+    positives = np.concatenate(outcomes)
+    metrics = judge_probabilities(np.concatenate(probabilities), positives, 1 - positives)
+    return {
+        "method": method,
+        "size": round(np.mean(sizes)),
+        "error": float(np.mean(errors)),
+        "stability": stability(method, study.sums, options, study.grid.time_axis),
+        "auc": metrics["auc"],
+        "auc_interval": metrics["auc_interval"],
+    }
+
+
+def _inputs_and_labels(
+    study: Study, students: Students, basis: np.ndarray, horizon: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Project the students who are still enrolled at `horizon` on a `basis` of shape (cells, patterns)."""
+    at_risk = students.where(students.windows.periods_enrolled >= horizon)
+    tensors = transformed(cut(at_risk.counts, study.grid, horizon), study.settings.model.transform)
+    return pattern_inputs(tensors @ basis), at_risk.label

@@ -1,9 +1,9 @@
-"""How well a model predicts: by cross-validation, or a saved one against outcomes now known."""
+"""How well a model predicts: by cross-validation, or a saved one against outcomes that are now known."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -13,83 +13,84 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from scipy.special import expit
 
-from idisc_spark.config.clock import When, clock_for
+from idisc_spark.config.clock import When
 from idisc_spark.config.settings import Settings
-from idisc_spark.core.budget import FEWEST_PEOPLE
 from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.patterns.discovery import ClassSums, discover
-from idisc_spark.core.quota import quota_for
+from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.students import Students
 from idisc_spark.core.validate import folds
 from idisc_spark.core.validate.holdout import Fold, held_out, shared_horizons
-from idisc_spark.core.validate.nights import nearest_below
-from idisc_spark.core.validate.outcomes import KEYS, SCHEMA, Slicing, judge_slices
+from idisc_spark.core.validate.nights import Schedule
+from idisc_spark.core.validate.outcomes import (
+    OUTCOME_SCHEMA,
+    SLICE_COLUMNS,
+    JudgedSlice,
+    count_outcomes,
+    judge_slices,
+)
 from idisc_spark.errors import IDiscError
 from idisc_spark.progress import stage
 from idisc_spark.records.accounting import RowAccounting, StudentAccounting
 from idisc_spark.records.model import Record
 from idisc_spark.spark.checks.labels import Outcomes
 from idisc_spark.spark.checks.values import refuse_unknown_values
+from idisc_spark.spark.cohort_pass import broadcast, map_cohorts
 from idisc_spark.spark.executor import judging
-from idisc_spark.spark.executor.observations import Observations
-from idisc_spark.spark.fates import instant, with_fates
+from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Log, Tables
-from idisc_spark.spark.tensors import broadcast
-from idisc_spark.spark.windows import uses_calendar
+from idisc_spark.spark.row_status import time_column, with_row_status
+from idisc_spark.thresholds import FEWEST_PEOPLE, MOST_SLICES
 
-from .hindsight import Hindsight, Moment
-from .study import MAX_SLICES, Study, labelled_blocks, labelled_log, look_at_finished
+from .finished import open_labelled_log, run_on_finished_students
+from .replay import ListReplay, night_length, open_replay
+from .study import Study
 
 Evaluation = dict[str, Any]
-# Slicing, slice, predictor, and what `judge_bins` gives.
-Judged = tuple[str, str, str, dict[str, Any]]
 
 
-def cross_validate(study: Study, by: Sequence[str], lists: Hindsight | None = None) -> Evaluation:
-    """Whole cohorts held out come first, as that is how a model meets a new course."""
-    settings, splits, notes = study.settings, {}, []
+def cross_validate(study: Study, by: Sequence[str], lists: ListReplay | None = None) -> Evaluation:
+    """Judge the study's settings on held-out students of its sample, at every horizon.
+
+    Folds that hold out whole cohorts come first, as that is how a model meets a new course. With `lists`,
+    the lists that the held-out probabilities would have made are judged too.
+    """
+    settings = study.settings
+    sample = study.sample
     with stage("Finding each fold's patterns"):
-        if settings.students.cohort:
-            try:
-                splits["cohort"] = [_fold(study, *masks) for masks in folds.by_cohort(study.held)]
-            except IDiscError:
-                notes.append(
-                    "Whole cohorts could not be held out: without one of them, and the people in it, "
-                    "no cohort with both classes is left to train on."
-                )
-        splits["student"] = [_fold(study, *masks) for masks in folds.by_student(study.held)]
+        all_folds, notes = _make_folds(study)
+    if lists and lists.quota.students and len(study.labelled) < sum(study.students.classes):
+        lists = None
+        notes.append(
+            "The lists were not judged: only a sample was cross-validated, so its top students are "
+            "not the roster's. Give --top a share, such as 5%, or judge a saved model with --model."
+        )
+
     with stage("Cross-validating every horizon"):
-        horizons = shared_horizons(study.held, splits)
-        slicing = _slicing(settings, horizons, Counter(study.sample["cohort"].tolist()), by)
-        counts = defaultdict(list)
-        hashes, is_whole = study.held["student"], len(study.sample) == sum(study.students.classes)
-        if lists and not is_whole and lists.quota.students:
-            lists = None
-            notes.append(
-                "The lists were not judged: only a sample was cross-validated, so its top students are "
-                "not the roster's. Give --top a share, such as 5%, or judge a saved model with --model."
-            )
-        shape, order = (len(hashes), horizons[-1] + 1), np.argsort(hashes)
-        probabilities = {name: np.full(shape, np.nan) for name in splits if lists}
-        for name, periods, traits, log_odds in held_out(study.held, splits, horizons):
-            counts[name].append(slicing.count(periods, traits, log_odds))
-            if lists:
-                rows = order[np.searchsorted(hashes, traits["student"], sorter=order)]
-                probabilities[name][rows, periods] = expit(log_odds["model"])
-        judged = {
-            name: _summary(judge_slices(pa.concat_tables(counts[name])), by)
-            | {"training_students": [int(fold.training.sum()) for fold in own]}
-            for name, own in splits.items()
-        }
+        horizons = shared_horizons(sample, all_folds)
+        schedule = Schedule(
+            horizons, is_judged_midway(settings), study.as_of, is_midterm=False, night_length=None
+        )
+        cohorts = _sliced_cohorts(settings, Counter(study.labelled.cohort.tolist()))
+        outcomes: dict[str, list[pa.Table]] = {fold.split: [] for fold in all_folds}
+        probabilities = {split: np.full((len(sample), len(horizons)), np.nan) for split in outcomes if lists}
+        for horizon, predictions in held_out(sample, all_folds, schedule, study.norms, study.lag):
+            for split, rows, log_odds in predictions:
+                outcomes[split].append(count_outcomes(sample, rows, log_odds, horizon, cohorts))
+                if lists and horizon is not None:
+                    probabilities[split][rows, horizons.index(horizon)] = expit(log_odds["model"])
+        splits = {}
+        for split, tables in outcomes.items():
+            sizes = [int(fold.training.sum()) for fold in all_folds if fold.split == split]
+            splits[split] = _by_slicing(judge_slices(pa.concat_tables(tables)), by) | {
+                "training_students": sizes
+            }
     if lists:
         with stage("Judging the lists"):
-            scored_at = nearest_below(np.arange(study.grid.periods + 1), horizons)
-            for name, found in probabilities.items():
-                judged[name]["lists"] = lists.of_folds(
-                    hashes, found[:, scored_at], horizons, _moment(settings)
-                )
-    heading = _heading("cross-validation", settings, study.rows, study.students, len(study.sample))
-    return heading | {"splits": judged, "notes": notes}
+            for split, figures in splits.items():
+                figures["lists"] = lists.of_held_out(sample, probabilities[split], schedule)
+    heading = _heading("cross-validation", settings, study.rows, study.students, len(study.labelled))
+    return heading | {"splits": splits, "notes": notes}
 
 
 def judge_model(
@@ -100,71 +101,39 @@ def judge_model(
     top: int | str | None = None,
     per: Sequence[str] = (),
 ) -> Evaluation:
-    """Executors score every student whose outcome is known, at every horizon."""
-    settings, predictor, grid = record.settings, record.predictor, record.predictor.features.grid
-    log = labelled_log(tables, settings, record.calendar, as_of, by)
-    lists = lists_to_judge(tables, settings, as_of, by, top, per, record.calendar)
-    known_by = log.as_of if as_of is None else _outcomes_known_by(log)
+    """Judge a saved model at every horizon, on the executors, on all the students whose outcome is known.
 
-    def is_midterm(outcomes: Outcomes) -> bool:
-        return any(group.last > log.as_of > group.first for group in outcomes.groups)
+    With `top` and `per`, the lists that it would have published are judged too.
+    """
+    settings = record.settings
+    predictor = record.predictor
+    lists = open_replay(tables, settings, as_of, by, top, per, record.calendar)
+    log = open_labelled_log(tables, settings, record.calendar, as_of, by)
+    has_date = as_of is not None
+    closed_by = _outcomes_known_by(log) if has_date else log.as_of
+    judged, accounting = run_on_finished_students(
+        log, partial(_judge_every_horizon, log, predictor), closed_by, has_date
+    )
+    refuse_unknown_values(log, predictor.grid, accounting.counts)
 
-    def look(outcomes: Outcomes) -> tuple[tuple[list[Judged], Observations], Observations]:
-        sizes: Counter[str] = Counter()
-        for group in outcomes.groups:
-            sizes[group.cohort] += group.students
-        slicing = _slicing(settings, [horizon.periods for horizon in predictor.horizons], sizes, by)
-        slicing = replace(slicing, dated=is_midterm(outcomes))
-        count = partial(judging.count_outcomes, broadcast(log.spark, predictor), log.lag, slicing)
-        with stage("Scoring every horizon"):
-            rows = (
-                labelled_blocks(log, grid, outcomes, len(by))
-                .mapInArrow(count, from_arrow_schema(SCHEMA))
-                .groupBy(*KEYS)
-                .agg(F.sum("positives").alias("positives"), F.sum("students").alias("students"))
-                .groupBy(*KEYS[:3])
-                .agg(F.collect_list(F.struct("bin", "positives", "students")).alias("bins"))
-                .select(*KEYS[:3], "bins.bin", "bins.positives", "bins.students")
-                .mapInArrow(
-                    judging.judge_lists, "slicing string, slice string, predictor string, metrics string"
-                )
-                .collect()
-            )
-        seen = Observations.merged(row.slice for row in rows if row.slicing == judging.OBSERVED)
-        judged = [(*row[:3], json.loads(row.metrics)) for row in rows if row.slicing != judging.OBSERVED]
-        return (judged, seen), seen
-
-    (judged, seen), looked = look_at_finished(log, look, as_of is not None, known_by)
-    refuse_unknown_values(log, grid, seen)
-    heading = _heading("saved model", settings, looked.rows, looked.students, sum(looked.students.classes))
-    split, dated = _summary(judged, by), is_midterm(looked.outcomes)
+    split = _by_slicing(judged, by)
     if not split["by_horizon"]:
         raise IDiscError(f"No labelled student had a complete period by {log.clock.show(log.as_of)}.")
-    if dated:
-        heading["overall_at"] = _date(log)
+    heading = _heading(
+        "saved model", settings, accounting.rows, accounting.students, sum(accounting.students.classes)
+    )
+    schedule = _schedule(log, predictor, accounting.outcomes)
+    if schedule.is_midterm:
+        date = log.clock.show(log.as_of)
+        heading["overall_at"] = date if log.clock.calendar else f"time {date}"
     if lists:
         with stage("Judging the lists"):
-            moment = "date" if dated else _moment(settings)
-            split["lists"] = lists.of_model(predictor, looked.outcomes.label, moment, as_of is not None)
+            split["lists"] = lists.of_model(predictor, accounting.outcomes.label, schedule, has_date)
     return heading | {"splits": {"saved": split}, "model_id": record.model_id}
 
 
-def lists_to_judge(
-    tables: Tables,
-    settings: Settings,
-    as_of: When | None,
-    by: Sequence[str],
-    top: int | str | None,
-    per: Sequence[str],
-    calendar: bool | None = None,
-) -> Hindsight | None:
-    if (quota := quota_for(top, per)) is None:
-        return None
-    clock = clock_for(settings, uses_calendar(tables.students, settings) if calendar is None else calendar)
-    return Hindsight(tables, settings, clock, clock.until(as_of), quota, per, by)
-
-
 def training_sums(study: Study, training: Students) -> ClassSums:
+    """Make the class sums of a fold's `training` students, and refuse a fold that leaves nothing to learn."""
     sums = folds.class_sums(training, study.grid, study.settings.model.transform) if len(training) else None
     if sums is None or not sums.sums.any():
         raise IDiscError(
@@ -174,60 +143,124 @@ def training_sums(study: Study, training: Students) -> ClassSums:
     return sums
 
 
-def judged_midway(settings: Settings) -> bool:
+def is_judged_midway(settings: Settings) -> bool:
+    """Tell whether the overall figures are for the middle of each course, as its leavers are gone by the end."""
     return settings.students.exit is not None
 
 
+def _make_folds(study: Study) -> tuple[list[Fold], list[str]]:
+    """Find the patterns of each fold of both splits. Also return a note if cohorts could not be held out."""
+
+    def make_fold(split: str, training: np.ndarray, test: np.ndarray) -> Fold:
+        factorization = discover(training_sums(study, study.sample.where(training)), study.options)
+        return Fold(split, study.features(Basis.of(factorization)), training, test)
+
+    by_cohort = []
+    notes = []
+    if study.settings.students.cohort:
+        try:
+            by_cohort = [make_fold("cohort", *masks) for masks in folds.by_cohort(study.sample)]
+        except IDiscError:
+            notes.append(
+                "Whole cohorts could not be held out: without one of them, and the people in it, "
+                "no cohort with both classes is left to train on."
+            )
+    return by_cohort + [make_fold("student", *masks) for masks in folds.by_student(study.sample)], notes
+
+
+def _judge_every_horizon(
+    log: Log, predictor: Predictor, outcomes: Outcomes
+) -> tuple[list[JudgedSlice], PassCounts]:
+    """Run the pass that scores the students of `outcomes` at every horizon, and work out each slice's metrics."""
+    cohort_sizes: Counter[str] = Counter()
+    for group in outcomes.groups:
+        cohort_sizes[group.cohort] += group.students
+    task = judging.JudgingTask(
+        predictor=broadcast(log.spark, predictor),
+        schedule=_schedule(log, predictor, outcomes),
+        lag=log.lag,
+        sliced_cohorts=_sliced_cohorts(log.settings, cohort_sizes),
+    )
+    work = partial(judging.judge_cohorts, task)
+    with stage("Scoring every horizon"):
+        rows = (
+            map_cohorts(log, predictor.grid, work, from_arrow_schema(OUTCOME_SCHEMA), label=outcomes.label)
+            .groupBy(*SLICE_COLUMNS, "bin")
+            .agg(F.sum("positives").alias("positives"), F.sum("students").alias("students"))
+            .groupBy(*SLICE_COLUMNS)
+            .agg(F.collect_list(F.struct("bin", "positives", "students")).alias("bins"))
+            .select(*SLICE_COLUMNS, "bins.bin", "bins.positives", "bins.students")
+            .mapInArrow(
+                judging.judge_collected_bins, "slicing string, slice string, head string, figures string"
+            )
+            .collect()
+        )
+    counts = PassCounts.merged(row.slice for row in rows if row.slicing == PASS_COUNTS)
+    judged = [
+        JudgedSlice(row.slicing, row.slice, row.head, json.loads(row.figures))
+        for row in rows
+        if row.slicing != PASS_COUNTS
+    ]
+    return judged, counts
+
+
+def _schedule(log: Log, predictor: Predictor, outcomes: Outcomes) -> Schedule:
+    return Schedule(
+        horizons=[horizon.periods for horizon in predictor.horizons],
+        midway=is_judged_midway(log.settings),
+        as_of=log.as_of,
+        is_midterm=any(group.first_start < log.as_of < group.last_close for group in outcomes.groups),
+        night_length=night_length(log),
+    )
+
+
 def _outcomes_known_by(log: Log) -> float:
-    """A course that was running on the date given has its outcomes if the log goes on to its end."""
-    if (time := instant(log)) is None:
+    """Return the instant by which a course must have ended for its outcomes to be used: the end of the log.
+
+    So a course that was running on the date given is judged too, if the log goes on to its end.
+    """
+    time = time_column(log)
+    if time is None:
         return log.as_of
-    log.count()
+    today = log.clock.until(None)
     with stage("Finding the log's end"):
-        own = with_fates(log, log.roster(), []).where("_student IS NOT NULL")
-        newest = own.where(f"{time} < double('{log.clock.until(None)}')").agg(F.max(time)).collect()[0][0]
-    return log.as_of if newest is None else max(log.as_of, min(newest + log.lag, log.clock.until(None)))
+        students_events = with_row_status(log, []).where(
+            f"_student IS NOT NULL AND {time} < double('{today}')"
+        )
+        newest = students_events.agg(F.max(time)).collect()[0][0]
+    return log.as_of if newest is None else max(log.as_of, min(newest + log.longest_lag, today))
 
 
-def _moment(settings: Settings) -> Moment:
-    return "middle" if judged_midway(settings) else "end"
-
-
-def _date(log: Log) -> str:
-    return ("" if log.clock.calendar else "time ") + log.clock.show(log.as_of)
-
-
-def _fold(study: Study, training: np.ndarray, test: np.ndarray) -> Fold:
-    factorization = discover(training_sums(study, study.held.where(training)), study.options)
-    return Fold(study.features(Basis.of(factorization)), training, test)
-
-
-def _slicing(settings: Settings, horizons: list[int], cohorts: Counter[str], by: Sequence[str]) -> Slicing:
-    shown = (name for name, size in cohorts.items() if size >= FEWEST_PEOPLE)
-    largest = sorted(shown, key=lambda name: (-cohorts[name], name))[:MAX_SLICES]
-    return Slicing(horizons, judged_midway(settings), largest if settings.students.cohort else [], len(by))
+def _sliced_cohorts(settings: Settings, sizes: Counter[str]) -> list[str]:
+    """List the cohorts that get figures of their own: the largest of those with enough students to be shown."""
+    if not settings.students.cohort:
+        return []
+    shown = [name for name, size in sizes.items() if size >= FEWEST_PEOPLE]
+    return sorted(shown, key=lambda name: (-sizes[name], name))[:MOST_SLICES]
 
 
 def _heading(
-    kind: str, settings: Settings, rows: RowAccounting, students: StudentAccounting, judged: int
+    kind: str, settings: Settings, rows: RowAccounting, students: StudentAccounting, judged_students: int
 ) -> Evaluation:
+    """Make the keys that every evaluation starts with."""
     return {
         "kind": kind,
         "students": sum(students.classes),
-        "sample": judged,
-        "overall_at": "the middle of each course" if judged_midway(settings) else "the last horizon",
+        "sample": judged_students,
+        "overall_at": "the middle of each course" if is_judged_midway(settings) else "the last horizon",
         "rows": asdict(rows) | {"samples": {}},
     }
 
 
-def _summary(judged: Iterable[Judged], by: Sequence[str]) -> dict[str, Any]:
-    found: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
-    for slicing, name, predictor, own in sorted(judged, key=lambda row: row[:3]):
-        metrics = own.pop("metrics")
-        found[slicing].setdefault(name, own)[predictor] = metrics
+def _by_slicing(judged: Iterable[JudgedSlice], by: Sequence[str]) -> dict[str, Any]:
+    """Arrange the slices as one split of the evaluation file. Each slice has its sizes and each head's metrics."""
+    slicings: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    for slicing, name, head, figures in sorted(judged, key=lambda row: row[:3]):
+        sizes = {"students": figures["students"], "positives": figures["positives"]}
+        slicings[slicing].setdefault(name, sizes)[head] = figures["metrics"]
     return {
-        "by_horizon": dict(sorted(found["horizon"].items(), key=lambda item: int(item[0]))),
-        "overall": found["overall"].get(""),
-        "by_cohort": found["cohort"],
-        "by": {name: found[f"by{index}"] for index, name in enumerate(by)},
+        "by_horizon": dict(sorted(slicings["horizon"].items(), key=lambda item: int(item[0]))),
+        "overall": slicings["overall"].get(""),
+        "by_cohort": slicings["cohort"],
+        "by": {name: slicings[f"by{index}"] for index, name in enumerate(by)},
     }

@@ -26,119 +26,153 @@ _MAPPED_PERIODS = 1_000
 
 
 def findings_of(study: Study, factorization: Factorization, basis: Basis) -> Findings:
+    """Test and describe the patterns of a factorization, and sum up the data for the report's charts."""
+    students = study.labelled
     means = study.sums.means()
+    roster = Roster.of(students)
+    named_cells = _named_cells(basis, study.grid)
+    named_events = project_sparse(students.counts, named_cells)
+    patterns = _with_rates(study, _patterns(study, factorization, basis), roster, named_cells, named_events)
+    cohorts: list[CohortLifts] = []
+    if study.settings.students.cohort:
+        cohorts, agreements = _by_cohort(study, patterns, roster, basis, named_events)
+        patterns = [
+            replace(pattern, agreement=agreement)
+            for pattern, agreement in zip(patterns, agreements, strict=True)
+        ]
     levels = [
         LevelRecord(level.hierarchy, [pairs.tolist() for pairs in level.pairs], **vars(level.diagnostics))
         for level in factorization.levels
     ]
-    roster = Roster.of(study.sample)
-    regions = _named_regions(basis, study.grid)
-    named = project_sparse(study.sample.counts, regions)
-    patterns = _with_rates(study, _patterns(study, factorization, basis), roster, regions, named)
-    cohorts: list[CohortLifts] = []
-    if study.settings.students.cohort:
-        cohorts, agreements = _by_cohort(study, patterns, roster, basis, named)
-        patterns = [replace(own, agreement=tally) for own, tally in zip(patterns, agreements, strict=True)]
     return Findings(
         patterns=patterns,
         levels=levels,
         activity=(float(means[0].sum()), float(means[1].sum())),
         activity_maps=_activity_maps(means, study.grid),
         profiles=_profiles(means, basis),
-        facts=plain_facts(study.sample.counts.sum(axis=1), roster),
+        facts=plain_facts(students.counts.sum(axis=1), roster),
         cohort_count=len(roster.cohort_names) if study.settings.students.cohort else None,
         cohorts=cohorts,
     )
 
 
 def _patterns(study: Study, factorization: Factorization, basis: Basis) -> list[Pattern]:
-    def name(depth: int, label: int, place: int) -> str:
-        return f"L{depth}_C{label}_P{place}" if factorization.classes == 2 else f"L{depth}_P{place}"
+    """Make each pattern's record, with its name, words and verdict, in the order of the embedding."""
 
-    places = [
-        (depth, level, label, place)
-        for depth, level in enumerate(factorization.levels)
-        for label, weights in enumerate(level.weights)
-        for place in range(len(weights))
-    ]
-    evidence = judge(study.sums, factorization, study.options)
-    present_lifts = lifts_while_present(study.sample, study.grid, basis, study.settings.model.transform)
-    patterns = []
-    for column, ((depth, level, label, place), found) in enumerate(zip(places, evidence, strict=True)):
-        parent = -1 if level.parents is None else level.parents[label][place]
-        fades = present_lifts is not None and present_lifts[found.favours, column] < DISTINCTIVE_LIFT
-        patterns.append(
-            Pattern(
-                name=name(depth, label, place),
-                level=depth,
-                label=found.favours,
-                description=describe([factor[:, column] for factor in basis.factors], study.grid),
-                parent=name(depth - 1, label, parent) if parent >= 0 else None,
-                mass=float(level.weights[label][place]),
-                distinctiveness=float(level.distinctiveness[label][place]),
-                leavers_silence=bool(fades and found.verdict == "distinctive"),
-                **{key: value for key, value in vars(found).items() if key != "favours"},
-            )
-        )
+    def name(depth: int, label: int, index: int) -> str:
+        return f"L{depth}_C{label}_P{index}" if factorization.classes == 2 else f"L{depth}_P{index}"
+
+    all_evidence = judge(study.sums, factorization, study.options)
+    present_lifts = lifts_while_present(study.labelled, study.grid, basis, study.settings.model.transform)
+    patterns: list[Pattern] = []
+    for depth, level in enumerate(factorization.levels):
+        for label, masses in enumerate(level.weights):
+            for index, mass in enumerate(masses):
+                column = len(patterns)
+                evidence = all_evidence[column]
+                parent = -1 if level.parents is None else level.parents[label][index]
+                fades = (
+                    present_lifts is not None and present_lifts[evidence.favours, column] < DISTINCTIVE_LIFT
+                )
+                pattern = Pattern(
+                    name=name(depth, label, index),
+                    level=depth,
+                    label=evidence.favours,
+                    description=describe([factor[:, column] for factor in basis.factors], study.grid),
+                    parent=name(depth - 1, label, parent) if parent >= 0 else None,
+                    mass=float(mass),
+                    distinctiveness=float(level.distinctiveness[label][index]),
+                    leavers_silence=bool(fades and evidence.verdict == "distinctive"),
+                    **{field: value for field, value in vars(evidence).items() if field != "favours"},
+                )
+                patterns.append(pattern)
     return patterns
 
 
-def _named_regions(basis: Basis, grid: Grid) -> list[np.ndarray]:
-    """For each mode, patterns × values: 1 where the pattern's description names the value."""
-    masks = [named_values([factor[:, k] for factor in basis.factors], grid) for k in range(len(basis))]
-    return [np.array(mode, dtype=float) for mode in zip(*masks, strict=True)]
+def _named_cells(basis: Basis, grid: Grid) -> list[np.ndarray]:
+    """For each mode, make an array of shape (patterns, values) that is 1 where a pattern's words name the value."""
+    by_pattern = [
+        named_values([factor[:, column] for factor in basis.factors], grid) for column in range(len(basis))
+    ]
+    return [np.array(masks, dtype=float) for masks in zip(*by_pattern, strict=True)]
 
 
 def _with_rates(
-    study: Study, patterns: list[Pattern], roster: Roster, regions: list[np.ndarray], named: np.ndarray
+    study: Study,
+    patterns: list[Pattern],
+    roster: Roster,
+    named_cells: list[np.ndarray],
+    named_events: np.ndarray,
 ) -> list[Pattern]:
-    """These figures count exactly what a description names, so nothing after its last period enters them."""
-    sample, time_axis, means = study.sample, study.grid.time_axis, study.sums.means()
-    shares = project(means, regions) / means.reshape(2, -1).sum(axis=1, keepdims=True)
-    found = []
-    for column, own in enumerate(patterns):
-        end = 1 if time_axis is None else np.flatnonzero(regions[time_axis][column])[-1] + 1
-        enrolled = sample["stays"] >= np.minimum(sample["length"], end)
-        rates = much_and_little(named[:, column], roster, enrolled)
-        read = reading(own.label, rates) if own.verdict == "distinctive" else None
-        found.append(replace(own, named_share=tuple(shares[:, column].tolist()), rates=rates, reading=read))
-    return found
+    """Add to each pattern the outcome's rates among those with many and with few events in its named cells.
+
+    `named_events` has shape (students, patterns). Only students still enrolled at the pattern's last named
+    period are compared, so nothing after that period enters the figures.
+    """
+    windows = study.labelled.windows
+    time_axis = study.grid.time_axis
+    means = study.sums.means()
+    named_shares = project(means, named_cells) / means.reshape(2, -1).sum(axis=1, keepdims=True)
+    with_rates = []
+    for column, pattern in enumerate(patterns):
+        last_period = 1 if time_axis is None else np.flatnonzero(named_cells[time_axis][column])[-1] + 1
+        is_enrolled = windows.periods_enrolled >= np.minimum(windows.periods, last_period)
+        rates = much_and_little(named_events[:, column], roster, is_enrolled)
+        with_rates.append(
+            replace(
+                pattern,
+                named_share=tuple(named_shares[:, column].tolist()),
+                rates=rates,
+                reading=reading(pattern.label, rates) if pattern.verdict == "distinctive" else None,
+            )
+        )
+    return with_rates
 
 
 def _by_cohort(
-    study: Study, patterns: list[Pattern], roster: Roster, basis: Basis, named: np.ndarray
+    study: Study, patterns: list[Pattern], roster: Roster, basis: Basis, named_events: np.ndarray
 ) -> tuple[list[CohortLifts], list[Agreement]]:
-    tensors = transformed(study.sample.counts, study.settings.model.transform)
-    weights = Weighting.among(study.sample)(study.sample)
-    amounts = project_sparse(tensors, [factor.T for factor in basis.factors]) * weights[:, None]
-    favours = np.array([own.label for own in patterns])
-    return lifts_by_cohort(amounts, tensors.sum(axis=1) * weights, named, roster, favours)
+    """Work out each pattern's lift within each cohort, and how many cohorts agree with it."""
+    students = study.labelled
+    tensors = transformed(students.counts, study.settings.model.transform)
+    weights = Weighting.among(students).of_students(students)
+    pattern_activity = project_sparse(tensors, [factor.T for factor in basis.factors]) * weights[:, None]
+    favoured_classes = np.array([pattern.label for pattern in patterns])
+    return lifts_by_cohort(
+        pattern_activity, tensors.sum(axis=1) * weights, named_events, roster, favoured_classes
+    )
 
 
 def _profiles(means: np.ndarray, basis: Basis) -> list[np.ndarray]:
-    rows = [(factor / factor.max(axis=0)).T for factor in basis.factors]
-    flat = np.broadcast_to(means.reshape(2, 1, -1), (2, len(basis), means[0].size))
-    return [contract_others(flat, rows, mode) * own for mode, own in enumerate(rows)]
+    """Split each class's activity in each pattern along each mode, giving arrays of shape (2, patterns, values).
+
+    `means` holds the two collective tensors. A pattern's peak cell counts in full.
+    """
+    peak_scaled = [(factor / factor.max(axis=0)).T for factor in basis.factors]
+    for_each_pattern = np.broadcast_to(means.reshape(2, 1, -1), (2, len(basis), means[0].size))
+    return [
+        contract_others(for_each_pattern, peak_scaled, mode) * factor
+        for mode, factor in enumerate(peak_scaled)
+    ]
 
 
 def _activity_maps(means: np.ndarray, grid: Grid) -> list[ActivityMap]:
-    """Each mode against time, or against the first mode where there is no time."""
+    """Sum the collective tensors down to each mode against time, or against the first mode if there is no time."""
     across = grid.time_axis or 0
     maps = []
     for mode in range(len(grid.axes)):
         if mode != across:
+            # Of shape (2, this mode's values, the values across).
             summed = np.einsum(means, list(range(means.ndim)), [0, mode + 1, across + 1])
-            rows, columns = (
-                _busiest(summed.sum(axis=(0, 2)), grid, mode),
-                _busiest(summed.sum(axis=(0, 1)), grid, across),
-            )
+            rows = _mapped_positions(summed.sum(axis=(0, 2)), grid, mode)
+            columns = _mapped_positions(summed.sum(axis=(0, 1)), grid, across)
             maps.append(ActivityMap((mode, across), (rows, columns), summed[:, rows][:, :, columns]))
     return maps
 
 
-def _busiest(totals: np.ndarray, grid: Grid, mode: int) -> list[int]:
+def _mapped_positions(totals: np.ndarray, grid: Grid, mode: int) -> list[int]:
+    """Choose the positions of a mode that a map shows: the first ones of a time, and otherwise the busiest."""
     if grid.axes[mode].kind in ("time", "cycle"):
         return list(range(min(len(totals), _MAPPED_PERIODS)))
-    return sorted(
-        np.argsort(-totals, kind="stable")[: min(_MAPPED_VALUES, np.count_nonzero(totals))].tolist()
-    )
+    busiest = np.argsort(-totals, kind="stable")[: min(_MAPPED_VALUES, np.count_nonzero(totals))]
+    return sorted(busiest.tolist())

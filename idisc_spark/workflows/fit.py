@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from idisc_spark.config.clock import clock_for
-from idisc_spark.core.coverage import Norms
 from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.patterns.discovery import discover
 from idisc_spark.core.patterns.twins import find_twins
@@ -18,25 +17,24 @@ from .study import Study
 
 
 def fit_record(study: Study) -> Record:
-    """The driver's steps, after `study.gather` has run Spark's."""
+    """Run the driver's part of a fit: find the patterns, test them, and train the heads."""
     with stage("Finding the patterns"):
         factorization = discover(study.sums, study.options)
         basis = Basis.of(factorization)
     with stage("Testing the patterns"):
         findings = findings_of(study, factorization, basis)
-        twins = find_twins(factorization, basis, [own.verdict for own in findings.patterns])
+        twins = find_twins(factorization, basis, [pattern.verdict for pattern in findings.patterns])
     with stage("Training a head for each horizon"):
         features = study.features(basis, twins)
-        horizons = fit_horizons(features, study.held)
-        norms = Norms.of(study.held.where(study.held["panel"]), study.grid, study.has_classmates)
+        predictor = Predictor(features, fit_horizons(features, study.sample), study.norms)
     training = TrainingRecord(
-        VERSION,
-        replace(study.rows, samples={}),
-        study.students,
-        len(study.sample),
-        list(factorization.ranks),
-        factorization.stopped_early,
-        _dates(study),
+        version=VERSION,
+        rows=replace(study.rows, samples={}),
+        students=study.students,
+        sample=len(study.labelled),
+        ranks=list(factorization.ranks),
+        stopped_early=factorization.stopped_early,
+        dates=_first_and_last_day(study),
     )
     return Record(
         format=FORMAT,
@@ -44,13 +42,16 @@ def fit_record(study: Study) -> Record:
         settings=study.settings,
         calendar=study.calendar,
         training=training,
-        predictor=Predictor(features, horizons, norms, study.panel),
+        predictor=predictor,
         **vars(findings),
     ).identified()
 
 
-def _dates(study: Study) -> tuple[str, str] | None:
+def _first_and_last_day(study: Study) -> tuple[str, str] | None:
+    """Return the first and the last day of the training students' windows, where times are dates."""
     if study.settings.time is None or not study.calendar:
         return None
-    show, sample = clock_for(study.settings, study.calendar).show, study.sample
-    return show(sample["start"].min())[:10], show(sample["until"].max() - 1)[:10]
+    clock = clock_for(study.settings, study.calendar)
+    windows = study.labelled.windows
+    last_second = windows.close.max() - 1
+    return clock.show(windows.start.min()).partition("T")[0], clock.show(last_second).partition("T")[0]

@@ -1,203 +1,243 @@
 """From a night's ranked scores to its advisors' lists. The driver gets only those listed now or before."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import Any
+from collections.abc import Sequence
+from functools import cache
+from math import isnan
+from typing import NamedTuple
 
-from pyspark.sql import Column, DataFrame
+import numpy as np
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from idisc_spark.config.spelling import plain
-from idisc_spark.core.predict.reasons import Reasons
+from idisc_spark.core.predict.topics import Topic, topics_by_input
 from idisc_spark.io.sinks.base import Sink
 from idisc_spark.records.run import Changes
 from idisc_spark.report.lists.content import CameOff, Cell, Heading, Listed, Sheet, refuse_taken_names
 from idisc_spark.report.lists.files import ListFiles
 from idisc_spark.report.names import displayed, outcome, period_unit
 from idisc_spark.spark.columns.values import Field, find, normal_form, require, text_of
-from idisc_spark.spark.executor.facts import classmates_means, unpacked
-from idisc_spark.spark.executor.layout import SEPARATOR
-from idisc_spark.spark.executor.observations import Observations
+from idisc_spark.spark.executor.spellings import KEY_SEPARATOR
 
-from .score import Night
+from .score import ScoreJob
 
 # A spreadsheet shows a larger number with an exponent.
 _LONGEST_NUMBER = 1e11
-_UNSCORED = {
+_WHY_NOT_SCORED = {
     "left": "Has left the course.",
     "no_data": "Could not be scored, as the cohort's activity is missing. The risk may be as high as before.",
     "not_started": "Could not be scored, as their course now starts later.",
 }
-_Student = dict[str, Any]
+
+Values = tuple[str | None, ...]
+"""A student's values in some `--per` columns."""
+
+
+class ScoredStudent(NamedTuple):
+    """A student's row in the scores of tonight or of the previous night."""
+
+    cells: tuple[Cell, ...]
+    """Their key and kept columns."""
+    group: Values
+    """The list that they are ranked for, in normal form."""
+    recipient: Values | None
+    """The part of `group` that chooses a file. None on an earlier night that lacks those columns."""
+    probability: float
+    details: Row
+    """The further columns that were asked for."""
 
 
 class Lists:
-    """Making one refuses the files that could not be written, so make it before the heavy work."""
+    """The constructor refuses files that could not be written, so call it before the heavy work."""
 
     def __init__(
-        self, night: Night, roster: DataFrame, per: Sequence[str], files: ListFiles, sink: Sink
+        self, job: ScoreJob, roster: DataFrame, per: Sequence[str], files: ListFiles, sink: Sink
     ) -> None:
-        self.night, self.files, settings = night, files, night.record.settings
-        self._key = [field.name for field in night.keys]
-        fields = [require(roster, name, "students.keep", "the roster") for name in settings.students.keep]
-        self._columns = list(dict.fromkeys([*self._key, *(field.name for field in fields)]))
+        self._job = job
+        self._files = files
+        settings = job.record.settings
+        kept = [require(roster, name, "students.keep", "the roster").name for name in settings.students.keep]
+        self._columns = list(dict.fromkeys([*job.key_names, *kept]))
         refuse_taken_names(self._columns)
-        groups = [require(roster, name, "--per", "the roster") for name in per]
-        self._per = [field.name for field in groups]
+        per_fields = [require(roster, name, "--per", "the roster") for name in per]
+        self._per = [field.name for field in per_fields]
+        self._file_columns = [self._per[index] for index in files.split_by]
+
         # An advisor must know which course a row is about.
-        shown, cohort = set(map(plain, self._columns)), set(map(plain, settings.students.cohort))
-        self._names_cohort = not cohort <= shown and "cohort" not in shown
+        shown = set(map(plain, self._columns))
+        self._adds_cohort = not set(map(plain, settings.students.cohort)) <= shown and "cohort" not in shown
 
-        self._splitting = [self._per[place] for place in files.split_by]
-        self._owners = _owners(roster, [groups[place] for place in files.split_by])
-        files.claim([files.name(values) for values in self._owners.values()])
-        self._previous = self._previous_night(sink)
+        self._recipients = _recipients(roster, [per_fields[index] for index in files.split_by])
+        files.claim([files.name(spelling) for spelling in self._recipients.values()])
+        self._previous_as_of, self._previously_flagged = _previous_night(job, sink)
 
-    def gather(self, ranked: DataFrame, seen: Observations) -> tuple[dict[str, Sheet], Changes]:
-        """`ranked` is from `Ranking.with_ties`, with `_cohort` and `_facts`. The sheets are by file."""
-        since, before = self._previous
-        earlier = {} if before is None else self._students(before, "model_id")
-        wanted = F.col("flagged")
-        if before is not None:
-            known = F.broadcast(before.select(self._id(before).alias("_was_listed")))
-            ranked = ranked.join(known, self._id(ranked) == F.col("_was_listed"), "left")
-            wanted |= F.col("_was_listed").isNotNull()
-        barred = ~F.col("may_be_flagged") if "may_be_flagged" in ranked.columns else F.lit(False)
-        more = F.when(F.col("flagged"), F.col("_facts")).alias("facts"), barred.alias("barred")
-        tonight = self._students(ranked.where(wanted), "rank", "status", "_tied", "_cohort", *more)
+        features = displayed(job.record).predictor.features
+        self._topics_after = cache(
+            lambda periods: {topic.id: topic for topic in topics_by_input(features, periods).values()}
+        )
 
-        heading = self._heading(since, earlier)
-        sheets = {owner: Sheet(heading, self._title(owner)) for owner in self._owners}
-        listed = [(key, own) for key, own in tonight.items() if own["facts"]]
-        listed.sort(key=lambda item: ([value or "" for value in item[1]["list"]], item[1]["rank"]))
-        describe = self._describer(seen)
-        for key, own in listed:
-            if sheet := sheets.get(own["owner"]):
-                sheet.listed.append(describe(own, earlier.get(key)))
-        for key, was in sorted(earlier.items(), key=lambda item: (-item[1]["probability"], item[0])):
-            for owner, gone in self._came_off(was, tonight.get(key)):
-                if sheet := sheets.get(owner):
-                    sheet.came_off.append(gone)
+    def gather(self, ranked: DataFrame) -> tuple[dict[str, Sheet], Changes]:
+        """Make each file's content from tonight's ranked scores, which have `_cohort`, `_facts` and `_is_tied`."""
+        earlier = (
+            {} if self._previously_flagged is None else self._collect(self._previously_flagged, ["model_id"])
+        )
+        tonight = self._collect_tonight(ranked)
+        heading = self._heading(earlier)
+        sheets = {recipient: Sheet(heading, self._title(recipient)) for recipient in self._recipients}
 
-        shows_changes = self.files.ending != ".csv"
+        listed = [key for key, student in tonight.items() if student.details.flagged]
+        listed.sort(
+            key=lambda key: ([value or "" for value in tonight[key].group], tonight[key].details["rank"])
+        )
+        for key in listed:
+            recipient = tonight[key].recipient
+            if recipient in sheets:
+                sheets[recipient].listed.append(self._listed(tonight[key], earlier.get(key)))
+        for key in sorted(earlier, key=lambda key: (-earlier[key].probability, key)):
+            recipient, came_off = self._came_off(earlier[key], tonight.get(key))
+            if came_off and recipient in sheets:
+                sheets[recipient].came_off.append(came_off)
+
+        shows_changes = self._files.ending != ".csv"
         by_file = {
-            self.files.name(self._owners[owner]): sheet
-            for owner, sheet in sheets.items()
-            if not owner or sheet.listed or (sheet.came_off and shows_changes)
+            self._files.name(self._recipients[recipient]): sheet
+            for recipient, sheet in sheets.items()
+            if not recipient or sheet.listed or (sheet.came_off and shows_changes)
         }
-        still = sum(key in earlier for key, _ in listed)
-        return by_file, Changes(len(by_file), since, len(listed) - still, still, len(earlier) - still)
+        still = sum(key in earlier for key in listed)
+        return by_file, Changes(
+            len(by_file), self._previous_as_of, len(listed) - still, still, len(earlier) - still
+        )
 
-    def _previous_night(self, sink: Sink) -> tuple[str | None, DataFrame | None]:
-        """Its date and its flagged students, unless it was scored without `--top`."""
-        instant, tonight = self.night.log.clock.instant, self.night.as_of
-        for as_of in sorted(sink.dates(), key=instant, reverse=True):
-            if instant(as_of) < instant(tonight) and (night := sink.night(as_of)) is not None:
-                # In a table, such a night has the column, and nulls in it.
-                if "flagged" in night.columns and not (flagged := night.where("flagged")).isEmpty():
-                    return as_of, flagged
-                break
-        return None, None
-
-    def _id(self, scores: DataFrame) -> Column:
-        fields = (require(scores, name, "key", "the scores") for name in self._key)
-        return F.concat_ws(SEPARATOR, *map(text_of, fields))
-
-    def _students(self, scores: DataFrame, *more: str | Column) -> dict[str, _Student]:
-        """By key. An earlier night may lack some of tonight's columns."""
-        fields = {name: find(scores, name) for name in self._columns}
-        cells = [_cell(fields[name], name in self._key) for name in self._columns]
-        groups = [
-            normal_form(text_of(field)) if (field := fields[name]) else F.lit(None).cast("string")
-            for name in self._per
+    def _collect_tonight(self, ranked: DataFrame) -> dict[str, ScoredStudent]:
+        """Collect tonight's rows of the students who are flagged now, or were on the previous night."""
+        is_wanted = F.col("flagged")
+        if self._previously_flagged is not None:
+            keys = self._previously_flagged.select(
+                self._key_text(self._previously_flagged).alias("_was_listed")
+            )
+            ranked = ranked.join(F.broadcast(keys), self._key_text(ranked) == F.col("_was_listed"), "left")
+            is_wanted |= F.col("_was_listed").isNotNull()
+        is_eligible = F.col("may_be_flagged") if "may_be_flagged" in ranked.columns else F.lit(True)
+        details = [
+            *map(F.col, ("rank", "flagged", "status")),
+            F.col("_is_tied").alias("is_tied"),
+            F.col("_cohort").alias("cohort"),
+            F.when(F.col("flagged"), F.col("_facts")).alias("facts"),
+            is_eligible.alias("is_eligible"),
         ]
-        chosen = scores.select(self._id(scores), *cells, *groups, "probability", *more)
-        first, last = 1 + len(cells), 1 + len(cells) + len(groups)
-        names, is_owned = chosen.columns[last:], all(fields[name] for name in self._splitting)
+        return self._collect(ranked.where(is_wanted), details)
+
+    def _collect(self, scores: DataFrame, details: Sequence[str | Column]) -> dict[str, ScoredStudent]:
+        """Collect some scores by key. An earlier night may lack some of tonight's columns."""
+        fields = {name: find(scores, name) for name in self._columns}
+        cells = [_cell_column(fields[name], name in self._job.key_names) for name in self._columns]
+        groups = [_group_column(fields[name]) for name in self._per]
+        has_recipient = all(fields[name] for name in self._file_columns)
         students = {}
-        for row in map(tuple, chosen.collect()):
-            own = students[row[0]] = dict(zip(names, row[last:], strict=True))
-            own["cells"], own["list"] = row[1:first], row[first:last]
-            own["owner"] = tuple(own["list"][place] for place in self.files.split_by) if is_owned else None
+        for key, probability, detail_row, *values in scores.select(
+            self._key_text(scores), "probability", F.struct(*details), *cells, *groups
+        ).collect():
+            group = tuple(values[len(cells) :])
+            recipient = tuple(group[index] for index in self._files.split_by) if has_recipient else None
+            students[key] = ScoredStudent(
+                tuple(values[: len(cells)]), group, recipient, probability, detail_row
+            )
         return students
 
-    def _roster(self, student: _Student) -> list[Cell]:
-        cells = [_shown(cell) for cell in student["cells"]]
-        return [*cells, student.get("_cohort")] if self._names_cohort else cells
+    def _key_text(self, scores: DataFrame) -> Column:
+        fields = [require(scores, name, "key", "the scores") for name in self._job.key_names]
+        return F.concat_ws(KEY_SEPARATOR, *map(text_of, fields))
 
-    def _describer(self, seen: Observations) -> Callable[[_Student, _Student | None], Listed]:
-        features = displayed(self.night.record).predictor.features
-        topics_after = cache(lambda periods: Reasons.of(features, periods).topics)
-        means_of = cache(partial(classmates_means, seen))
+    def _roster_cells(self, student: ScoredStudent) -> list[Cell]:
+        """Give the student's value for each of the heading's columns."""
+        cells = [_for_a_spreadsheet(cell) for cell in student.cells]
+        return [*cells, student.details.asDict().get("cohort")] if self._adds_cohort else cells
 
-        def describe(student: _Student, was: _Student | None) -> Listed:
-            risks, outrun, by_period = unpacked(student["facts"])
-            topics, means = topics_after(len(by_period)), means_of(student["_cohort"], len(by_period))
-            reasons = [
-                topics[topic].fact(amount, means.amounts[topic] if means else float("nan"))
-                for topic, amount, slope in risks
-                # The head compares logarithms, so now and then the plain figures would read as good news.
-                if not (means and slope and (amount - means.amounts[topic]) * slope <= 0)
-            ]
-            probability = student["probability"]
-            remarks = {
-                "Tied with students who did not fit on the list.": student["_tied"],
-                "Nothing in particular raises this student's risk.": not reasons,
-                "No more at risk than classmates.": means and probability <= means.probability + 1e-9,
-                "Was on another list before.": was and was["owner"] not in (None, student["owner"]),
-                f"Figures are as at the end of {features.grid.unit} {len(by_period)}.": outrun,
-            }
-            return Listed(
-                student["rank"],
-                self._roster(student),
-                probability,
-                was["probability"] if was else None,
-                reasons,
-                [remark for remark, applies in remarks.items() if applies],
-                by_period,
-                *(means[:2] if means else (None, None)),
-            )
+    def _listed(self, student: ScoredStudent, before: ScoredStudent | None) -> Listed:
+        """Word the facts of a flagged student. `before` is their row on the previous night's list, if any."""
+        facts = student.details.facts
+        by_period = np.frombuffer(facts.by_period, np.float32)
+        topics: dict[str, Topic] = self._topics_after(len(by_period))
+        reasons = [topics[risk.topic].fact(risk.amount, risk.mean_amount) for risk in facts.risks]
+        has_classmates = not isnan(facts.mean_probability)
 
-        return describe
+        remarks = []
+        if student.details.is_tied:
+            remarks.append("Tied with students who did not fit on the list.")
+        if not reasons:
+            remarks.append("Nothing in particular raises this student's risk.")
+        if has_classmates and student.probability <= facts.mean_probability + 1e-9:
+            remarks.append("No more at risk than classmates.")
+        if before and before.recipient not in (None, student.recipient):
+            remarks.append("Was on another list before.")
+        if facts.has_outrun:
+            remarks.append(f"Figures are as at the end of {self._job.grid.unit} {len(by_period)}.")
+        return Listed(
+            student.details["rank"],
+            self._roster_cells(student),
+            student.probability,
+            before.probability if before else None,
+            reasons,
+            remarks,
+            by_period,
+            facts.mean_probability if has_classmates else None,
+            np.frombuffer(facts.mean_by_period, np.float32) if has_classmates else None,
+        )
 
-    def _came_off(self, was: _Student, now: _Student | None) -> list[tuple[Any, CameOff]]:
-        """What to say of a student who was listed before, if anything, and in whose file."""
+    def _came_off(
+        self, before: ScoredStudent, now: ScoredStudent | None
+    ) -> tuple[Values | None, CameOff | None]:
+        """Say in whose file a student who was listed `before` is told to have come off, and how, if they did."""
         if now is None:
             why = "Is no longer on the roster."
-            return [(was["owner"], CameOff(self._roster(was), why, was["probability"], None))]
-        if was["owner"] not in (None, now["owner"]):
+            return before.recipient, CameOff(self._roster_cells(before), why, before.probability, None)
+        if before.recipient not in (None, now.recipient):
             # They are someone else's now, so this file may not name them.
-            why = f"A student now has another {' or '.join(self._splitting)}."
-            return [(was["owner"], CameOff([None] * len(self._roster(now)), why, None, None))]
-        if now["facts"]:
-            return []
-        return [
-            (now["owner"], CameOff(self._roster(now), _why(was, now), was["probability"], now["probability"]))
-        ]
+            why = f"A student now has another {' or '.join(self._file_columns)}."
+            return before.recipient, CameOff([None] * len(self._roster_cells(now)), why, None, None)
+        if now.details.flagged:
+            return now.recipient, None
+        why = _why_not_listed(before, now)
+        return now.recipient, CameOff(self._roster_cells(now), why, before.probability, now.probability)
 
-    def _title(self, owner: tuple[str | None, ...]) -> str:
-        values = zip(self._splitting, self._owners[owner], strict=True)
+    def _title(self, recipient: Values) -> str:
+        """Name a file's recipient, as in "advisor: Ada"."""
+        values = zip(self._file_columns, self._recipients[recipient], strict=True)
         return ", ".join(dict.fromkeys(f"{name}: {value or 'none'}" for name, value in values))
 
-    def _heading(self, since: str | None, earlier: dict[str, _Student]) -> Heading:
-        record = self.night.record
+    def _heading(self, earlier: dict[str, ScoredStudent]) -> Heading:
+        record = self._job.record
         return Heading(
             title=record.settings.display.title or "Students at risk",
             outcome=outcome(record, 1),
-            as_of=self.night.as_of,
-            previous=since,
-            columns=self._columns + ["cohort"] * self._names_cohort,
-            key_columns=len(self._key),
+            as_of=self._job.as_of,
+            previous=self._previous_as_of,
+            columns=[*self._columns, "cohort"] if self._adds_cohort else self._columns,
+            key_columns=len(self._job.key_names),
             per=[self._columns.index(name) for name in self._per],
             unit=period_unit(record),
-            model_changed=any(own["model_id"] != record.model_id for own in earlier.values()),
+            model_changed=any(student.details.model_id != record.model_id for student in earlier.values()),
             calendar=record.calendar,
         )
 
 
-def _owners(roster: DataFrame, fields: list[Field]) -> dict[tuple[str | None, ...], tuple[str | None, ...]]:
-    """Those who may get a file: one spelling of each, by the normal form that a ranking goes by."""
+def _previous_night(job: ScoreJob, sink: Sink) -> tuple[str | None, DataFrame | None]:
+    """Find the latest stored night before the job's, and its flagged students. Both are None if it has none."""
+    instant = job.log.clock.instant
+    for as_of in sorted(sink.dates(), key=instant, reverse=True):
+        night = sink.night(as_of) if instant(as_of) < instant(job.as_of) else None
+        if night is not None:
+            # In a table, a night that was scored without `--top` has the column, with nulls in it.
+            if "flagged" in night.columns and not night.where("flagged").isEmpty():
+                return as_of, night.where("flagged")
+            break
+    return None, None
+
+
+def _recipients(roster: DataFrame, fields: list[Field]) -> dict[Values, Values]:
+    """List those who may get a file, by the normal form that the ranking goes by, each with one spelling."""
     if not fields:
         return {(): ()}
     texts = list(map(text_of, fields))
@@ -205,28 +245,37 @@ def _owners(roster: DataFrame, fields: list[Field]) -> dict[tuple[str | None, ..
     return {row[: len(fields)]: row[len(fields) :] for row in map(tuple, rows)}
 
 
-def _why(was: _Student, now: _Student) -> str:
-    if now["status"] != "scored":
-        return _UNSCORED[now["status"]]
-    if now["rank"] is None:
-        return "Is no longer eligible for the list." if now["barred"] else "The course is over."
-    if now["_tied"]:
+def _why_not_listed(before: ScoredStudent, now: ScoredStudent) -> str:
+    """Say why a student who was listed `before`, and is still on the roster, is not listed now."""
+    details = now.details
+    if details.status != "scored":
+        return _WHY_NOT_SCORED[details.status]
+    if details["rank"] is None:
+        return "The course is over." if details.is_eligible else "Is no longer eligible for the list."
+    if details.is_tied:
         return "Is tied with the last student listed, and did not fit."
-    if round(now["probability"], 2) < round(was["probability"], 2):
-        return f"The risk fell, and the rank is now {now['rank']:,}."
-    return f"The risk did not fall, but others are ahead: the rank is now {now['rank']:,}."
+    if round(now.probability, 2) < round(before.probability, 2):
+        return f"The risk fell, and the rank is now {details['rank']:,}."
+    return f"The risk did not fall, but others are ahead: the rank is now {details['rank']:,}."
 
 
-def _cell(field: Field | None, is_key: bool) -> Column:
+def _cell_column(field: Field | None, is_key: bool) -> Column:
+    """Read a column of the scores for a list: as a number if it is one and no key, and otherwise as text."""
     if field is None:
         return F.lit(None).cast("string")
-    if not is_key and isinstance(field.kind, T.IntegralType | T.DoubleType):
-        return field.column
-    return field.column if field.is_text else text_of(field)
+    is_a_number = isinstance(field.kind, T.IntegralType | T.DoubleType)
+    return field.column if field.is_text or (is_a_number and not is_key) else text_of(field)
 
 
-def _shown(cell: Cell) -> Cell:
-    """A number that a spreadsheet would round or abbreviate is text."""
+def _group_column(field: Field | None) -> Column:
+    return F.lit(None).cast("string") if field is None else normal_form(text_of(field))
+
+
+def _for_a_spreadsheet(cell: Cell) -> Cell:
+    """Make NaN blank and 7.0 whole, and make text of a number that a spreadsheet would round or abbreviate."""
     if isinstance(cell, float):
-        cell = None if cell != cell else int(cell) if cell.is_integer() else cell
+        if isnan(cell):
+            return None
+        if cell.is_integer():
+            cell = int(cell)
     return str(cell) if isinstance(cell, int | float) and abs(cell) >= _LONGEST_NUMBER else cell

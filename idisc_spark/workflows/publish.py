@@ -12,8 +12,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from idisc_spark.config.clock import When
+from idisc_spark.config.settings import column_names
 from idisc_spark.config.spelling import plain
-from idisc_spark.core.budget import FEWEST_PEOPLE
 from idisc_spark.core.quota import Quota, quota_for
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
@@ -25,17 +25,19 @@ from idisc_spark.records.run import Crowding, Flags, Run
 from idisc_spark.report.lists.files import ListFiles
 from idisc_spark.report.names import class_name
 from idisc_spark.spark.checks.drift import drift_by_horizon, unusual_cohorts
+from idisc_spark.spark.cohort_pass import fast_arrow_batches
 from idisc_spark.spark.columns.values import require
-from idisc_spark.spark.executor.scoring import OBSERVED
+from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Tables
-from idisc_spark.spark.ranking import Ranking
+from idisc_spark.spark.ranking import RANKING_DETAILS, rank_students, unrank_finished
+from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .lists import Lists
-from .score import Night, observed
+from .score import ScoreJob
 
-_NOT_FOLDERS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
-# A cohort that has most of the students is expected to have most of the places, give or take this share.
-_NO_SURPRISE = 0.1
+_FILE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
+# A cohort crowds the lists if it has over half of the flags, and this much more than its share of the students.
+_CROWDING_MARGIN = 0.1
 
 
 def publish_night(
@@ -50,55 +52,54 @@ def publish_night(
     list_path: storage.PathLike | None = None,
     replace: bool = False,
 ) -> Run:
-    groups = [per] if isinstance(per, str) else list(per)
-    quota, files = checked_options(out, top, groups, list_path)
+    """Score the tables, and store the night in `out` or `table` if the checks pass. See `model.publish`."""
+    per = column_names(per)
+    quota, files = checked_options(out, top, per, list_path)
     run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
-    sink = open_sink(tables.events.sparkSession, out, table, key=record.settings.key, may_drop=replace)
-    flags = None
+    spark = tables.events.sparkSession
+    sink = open_sink(spark, out, table, key=record.settings.key, may_drop=replace)
 
     with timing_stages() as seconds:
         sink.claim()
-        for name in groups:
-            require(tables.students, name, "--per", "the roster")
-        keep = [*record.settings.students.keep, *groups]
-        record = dataclasses.replace(record, settings=record.settings.changed("students", keep=keep))
-        night = Night(record, tables, as_of)
-        night.count_roster()
-        for_ranking = ["cohort"] * bool(quota) + ["facts"] * bool(files)
-        rows = night.one_pass(OBSERVED, *for_ranking)
-        key = [field.name for field in night.keys]
-
-        def published(rows: DataFrame, skip_finished: bool) -> DataFrame:
-            scores = night.scores(rows)
-            return Ranking(scores, key, quota, groups, skip_finished).flagged() if quota else scores
-
+        job = ScoreJob.open(_keeping(record, tables.students, per), tables, as_of).with_roster_counted()
+        rows, details = _rows_to_stage(job, quota, per, for_lists=files is not None)
         with stage("Checking the output"):
-            roster = tables.students.select(*(key.column.alias(key.name) for key in night.keys))
-            sink.admit(published(rows, False), roster, night.as_of, inputs=[tables.events, tables.students])
-            lists = Lists(night, tables.students, groups, files, sink) if files else None
+            roster = tables.students.select(*(field.column.alias(field.name) for field in job.key.values()))
+            sink.admit(rows.drop(PASS_COUNTS, *details), roster, job.as_of, [tables.events, tables.students])
+            lists = Lists(job, tables.students, per, files, sink) if files else None
+
+        assert job.log.roster_counts is not None
+        students = job.log.roster_counts.students
         with ExitStack() as staging:
-            with stage("Scoring"):
-                staged = staging.enter_context(sink.staged(rows, night.as_of))
+            with stage("Scoring"), fast_arrow_batches(spark):
+                staged = staging.enter_context(sink.staged(rows, job.as_of, students, is_final=not details))
             with stage("Checking the events"):
-                seen = observed(staged)
-                check = night.judge(seen)
+                counts = PassCounts.merged(staged.pass_counts)
+                check = job.judge(counts)
+            scores = staged.rows
+            flags = None
             if quota:
-                more = [F.col(name).alias(f"_{name}") for name in for_ranking]
-                ranked = Ranking(
-                    night.scores(staged, *more), key, quota, groups, bool(check.finished)
-                ).with_ties()
+                ranked = unrank_finished(staged.rows, F.lit(counts.running["scored"] > 0))
+                scores = ranked.drop(*details)
                 if lists:
                     # A night is published by one task, which leaves room to gather the lists meanwhile.
-                    gathered = staging.enter_context(ThreadPoolExecutor(1)).submit(lists.gather, ranked, seen)
-                with stage("Ranking"):
-                    flags = _flags(ranked, record, quota, groups)
+                    gathered = staging.enter_context(ThreadPoolExecutor(1)).submit(lists.gather, ranked)
+                with stage("Counting the flags"):
+                    flags = _count_flags(ranked, record, quota, per)
             with stage("Publishing"):
-                sink.replace(
-                    published(staged, bool(check.finished)), night.as_of, sum(check.students.values())
-                )
+                sink.replace(scores, job.as_of, students)
 
-        drift, unusual = drift_by_horizon(record, seen), unusual_cohorts(record, seen)
-        run = Run(run_id, VERSION, record.model_id, check, drift, unusual, dict(seconds), flags)
+        drift = drift_by_horizon(record, counts)
+        run = Run(
+            run_id,
+            VERSION,
+            record.model_id,
+            check,
+            drift,
+            unusual_cohorts(record, counts),
+            dict(seconds),
+            flags,
+        )
         try:
             if files:
                 with stage("Writing the lists"):
@@ -118,13 +119,13 @@ def checked_options(
     per: Sequence[str],
     list_path: storage.PathLike | None,
 ) -> tuple[Quota | None, ListFiles | None]:
-    """Needs no Spark."""
-    # A folder of that name which already holds nights goes on working.
-    is_a_file_name = out is not None and os.fspath(out).lower().endswith(_NOT_FOLDERS)
-    if out is not None and is_a_file_name and (storage.is_file(out) or not storage.names_in(out)):
+    """Read `--top` and `--list`, and refuse options that cannot work together. This needs no Spark."""
+    # A folder with a name like a file's is accepted if it already holds nights.
+    is_named_like_a_file = out is not None and os.fspath(out).lower().endswith(_FILE_ENDINGS)
+    if out is not None and is_named_like_a_file and (storage.is_file(out) or not storage.names_in(out)):
         raise IDiscError(
             f"--out is a folder of Parquet files with everyone's scores, so it cannot be {out}. "
-            f"For a file that advisors can open, use --out scores --top 20 --list {_as_list(out)}."
+            f"For a file that advisors can open, use --out scores --top 20 --list {_as_list_path(out)}."
         )
     quota = quota_for(top, per)
     if list_path is None:
@@ -138,28 +139,53 @@ def checked_options(
     return quota, files
 
 
-def _as_list(out: storage.PathLike) -> str:
+def _as_list_path(out: storage.PathLike) -> str:
+    """Give a path the nearest ending that a list can have."""
     stem, ending = os.path.splitext(out)
     return stem + {".tsv": ".csv", ".xls": ".xlsx"}.get(ending.lower(), ending)
 
 
-def _flags(ranked: DataFrame, record: Record, quota: Quota, per: list[str]) -> Flags:
-    counts = {
+def _keeping(record: Record, roster: DataFrame, per: list[str]) -> Record:
+    """Return the model with the `--per` columns added to those that its scores keep."""
+    for name in per:
+        require(roster, name, "--per", "the roster")
+    keep = [*record.settings.students.keep, *per]
+    return dataclasses.replace(record, settings=record.settings.changed("students", keep=keep))
+
+
+def _rows_to_stage(
+    job: ScoreJob, quota: Quota | None, per: list[str], for_lists: bool
+) -> tuple[DataFrame, list[str]]:
+    """Plan the scores, ranked if there is a quota. Also name their columns that only flags and lists need."""
+    if quota is None:
+        return job.scores([PASS_COUNTS]), []
+    details = ["_cohort", "_facts"] if for_lists else ["_cohort"]
+    ranked = rank_students(job.scores([*details, PASS_COUNTS]), job.key_names, quota, per)
+    return ranked, [*details, *RANKING_DETAILS]
+
+
+def _count_flags(ranked: DataFrame, record: Record, quota: Quota, per: list[str]) -> Flags:
+    """Count the ranked and the flagged students and the ties, and see whether one cohort crowds the lists."""
+    figures = {
         "students": "count(rank)",
         "flagged": "count_if(flagged)",
-        "tied_in": "count_if(_tied AND flagged)",
-        "tied_out": "count_if(_tied AND NOT flagged)",
+        "tied_flagged": "count_if(_is_tied AND flagged)",
+        "tied_left_out": "count_if(_is_tied AND NOT flagged)",
     }
     cohorts = (
-        ranked.groupBy("_cohort").agg(*(F.expr(sql).alias(name) for name, sql in counts.items())).collect()
+        ranked.groupBy("_cohort").agg(*(F.expr(sql).alias(name) for name, sql in figures.items())).collect()
     )
-    students, flagged, tied_in, tied_out = (sum(own[name] for own in cohorts) for name in counts)
-    fullest, columns = max(cohorts, key=lambda own: own.flagged), record.settings.students.cohort
+    students, flagged, tied_flagged, tied_left_out = [
+        sum(cohort[name] for cohort in cohorts) for name in figures
+    ]
+
     crowding = None
-    if (
-        (lacking := [name for name in columns if plain(name) not in map(plain, per)])
-        and fullest.flagged >= FEWEST_PEOPLE
-        and fullest.flagged / flagged > max(0.5, fullest.students / students + _NO_SURPRISE)
-    ):
-        crowding = Crowding(fullest["_cohort"], fullest.flagged, fullest.students, lacking)
-    return Flags(quota.top, per, class_name(record, 1), students, flagged, tied_in, tied_out, crowding)
+    fullest = max(cohorts, key=lambda cohort: cohort.flagged)
+    not_in_per = [name for name in record.settings.students.cohort if plain(name) not in map(plain, per)]
+    if not_in_per and fullest.flagged >= FEWEST_PEOPLE:
+        fair_share = fullest.students / students
+        if fullest.flagged / flagged > max(0.5, fair_share + _CROWDING_MARGIN):
+            crowding = Crowding(fullest["_cohort"], fullest.flagged, fullest.students, not_in_per)
+    return Flags(
+        quota.top, per, class_name(record, 1), students, flagged, tied_flagged, tied_left_out, crowding
+    )

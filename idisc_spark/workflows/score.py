@@ -1,145 +1,189 @@
 """A model applied to tonight's events and roster."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
 from idisc_spark.config.clock import When, clock_for
+from idisc_spark.config.spelling import plain
+from idisc_spark.core.grid import Grid
 from idisc_spark.errors import IDiscError
 from idisc_spark.progress import stage
 from idisc_spark.records.accounting import Check, value_changes
 from idisc_spark.records.model import Record
 from idisc_spark.spark.checks import feed, keys, rows, values
-from idisc_spark.spark.columns.expressions import plain
+from idisc_spark.spark.cohort_pass import broadcast, fast_arrow_batches, map_cohorts
 from idisc_spark.spark.columns.values import Field, require
 from idisc_spark.spark.executor import scoring
-from idisc_spark.spark.executor.observations import Observations
-from idisc_spark.spark.executor.scoring import COMPUTED, OBSERVED, STATUSES
-from idisc_spark.spark.log import Log, Tables
+from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
+from idisc_spark.spark.log import Log, Tables, narrowed, open_log, with_roster_counted
 from idisc_spark.spark.ranking import SCORE_COLUMNS, eligibility
-from idisc_spark.spark.roster import SCORING_TRAITS
-from idisc_spark.spark.tensors import broadcast, student_blocks
 
 _REASONS = 3
 _RECORDED_GAPS = 100
-_SCORED = ("embedding", "status", "probability", "reasons", "horizon", "events", "course_running")
+_COMPUTED = ("embedding", "status", "probability", "reasons", "horizon", "events", "course_running")
 
 
-class Night:
-    """Each frame that it gives reads the events once. Only `count_roster` and `check` start a job."""
+@dataclass(frozen=True)
+class ScoreJob:
+    """Each frame that it gives is lazy, and reads the events once."""
 
-    def __init__(self, record: Record, tables: Tables, as_of: When | None) -> None:
-        self.record, self.grid = record, record.predictor.features.grid
-        settings, students = record.settings, tables.students
+    record: Record
+    log: Log
+    key: dict[str, Field]
+    kept: dict[str, Field]
+    """The roster's columns that the scores hold, by their names in the pass, which fails on some of the user's."""
+
+    @classmethod
+    def open(cls, record: Record, tables: Tables, as_of: When | None) -> Self:
+        """Bind a model to the tables, and refuse a column that is missing or that the scores cannot hold."""
+        settings = record.settings
         clock = clock_for(settings, record.calendar)
         instant = clock.as_of(as_of)
-        self.as_of = clock.show(instant)
 
-        self.keys = [require(students, name, "key", "the roster") for name in settings.key]
-        kept = [require(students, name, "students.keep", "the roster") for name in settings.students.keep]
-        fields = {field.name: field for field in self.keys + kept}.values()
-        _refuse_to_carry(list(fields))
-        carried = [*fields, *filter(None, [eligibility(students, settings)])]
-        self.carried = {f"_carried{i}": own for i, own in enumerate(carried)}
-        """The roster's columns that the scores hold, by their names on the way there."""
-        more = {alias: field.column for alias, field in self.carried.items()}
-        horizons = [horizon.periods for horizon in record.predictor.horizons]
-        self.log = Log(tables, settings, clock, instant, horizons=horizons, more=more)
+        roster = tables.students
+        key_fields = _by_name([require(roster, name, "key", "the roster") for name in settings.key])
+        kept_fields = _by_name(
+            [require(roster, name, "students.keep", "the roster") for name in settings.students.keep]
+        )
+        _refuse_to_carry([*key_fields.values(), *kept_fields.values()])
+        others = [field for name, field in kept_fields.items() if name not in key_fields]
+        if may_be_flagged := eligibility(roster, settings):
+            others.append(may_be_flagged)
+        key = {f"_carried_key{index}": field for index, field in enumerate(key_fields.values())}
+        kept = {f"_carried{index}": field for index, field in enumerate(others)}
+        columns = {alias: field.column for alias, field in (key | kept).items()}
+        return cls(record, open_log(tables, settings, clock, instant, extra_columns=columns), key, kept)
 
-    def count_roster(self) -> None:
-        """Refuse a faulty roster. The pass then broadcasts a small one, and reads only its windows' dates."""
+    @property
+    def as_of(self) -> str:
+        """The night, as the scores and the run record write it."""
+        return self.log.clock.show(self.log.as_of)
+
+    @property
+    def key_names(self) -> list[str]:
+        return [field.name for field in self.key.values()]
+
+    @property
+    def grid(self) -> Grid:
+        return self.record.predictor.grid
+
+    def with_roster_counted(self) -> Self:
+        """Refuse a faulty roster, and return a job whose plans are smaller for knowing it."""
         with stage("Checking the roster"):
-            self.log.count()
-            self.log.narrow()
+            return replace(self, log=with_roster_counted(self.log))
 
-    def one_pass(self, *more: str, most_reasons: int | None = _REASONS) -> DataFrame:
-        """A row for each student, with `more` of `scoring.COMPUTED`. With OBSERVED, some other rows too."""
-        blocks = student_blocks(self.log, self.grid, SCORING_TRAITS, list(self.carried))
-        kinds = {alias: field.kind for alias, field in self.carried.items()}
-        kinds |= {name: from_arrow_type(COMPUTED.get(name, pa.string())) for name in (*_SCORED, *more)}
-        predictor = broadcast(self.log.spark, self.record.predictor)
-        work = partial(scoring.score, predictor, self.log.lag, most_reasons, list(kinds))
-        return blocks.mapInArrow(work, T.StructType([T.StructField(*item) for item in kinds.items()]))
+    def scores(self, extra: Sequence[str] = ()) -> DataFrame:
+        """Return the published columns, and then the `extra` ones of `scoring.COLUMN_TYPES`.
 
-    def scores(self, rows: DataFrame | None = None, *more: Column) -> DataFrame:
-        """The published columns, from the students' rows of `one_pass`."""
-        rows = self.one_pass() if rows is None else rows
-        own = {name: F.col(name) for name in _SCORED} | {
+        There is a row for each student. With PASS_COUNTS, each task adds a row that has only its counts.
+        """
+        columns = {name: F.col(name) for name in _COMPUTED} | {
             "prediction": (F.col("probability") > 0.5).cast("int"),
             "events": F.col("events").cast("double" if self.log.weight else "bigint"),
             "model_id": F.lit(self.record.model_id),
             "as_of": F.lit(self.as_of),
         }
-        scores = [own[name].alias(name) for name in SCORE_COLUMNS if name in own]
-        return rows.where(F.col("status").isNotNull()).select(
-            *self._named(True), *scores, *self._named(False), *more
-        )
+        in_order = [columns[name].alias(name) for name in SCORE_COLUMNS if name in columns]
+        scored = self._scored([*_COMPUTED, *extra], _REASONS)
+        return scored.select(*_renamed(self.key), *in_order, *_renamed(self.kept), *extra)
 
     def explanations(self) -> DataFrame:
-        rows = self.one_pass("base", most_reasons=None)
-        return rows.select(*self._named(True), "status", "horizon", "probability", "base", "reasons")
+        """Return each student's `base` and all their reasons."""
+        columns = ["status", "horizon", "probability", "base", "reasons"]
+        return self._scored(columns, most_reasons=None).select(*_renamed(self.key), *columns)
 
     def tensors(self) -> DataFrame:
-        blocks = student_blocks(self.log, self.grid, SCORING_TRAITS, list(self.carried))
-        schema = T.StructType([T.StructField(alias, field.kind) for alias, field in self.carried.items()])
-        schema.add("horizon", T.IntegerType())
+        """Return each student's non-zero cells and their counts."""
+        schema = _schema_of(self.key).add("horizon", T.IntegerType())
         schema.add("cells", T.ArrayType(T.IntegerType())).add("counts", T.ArrayType(T.DoubleType()))
-        rows = blocks.mapInArrow(partial(scoring.list_cells, self.grid, schema.names), schema)
-        return rows.select(*self._named(True), "horizon", "cells", "counts")
+        work = partial(scoring.list_cells, self.grid, self.log.as_of, schema.names)
+        tensors = map_cohorts(self.log, self.grid, work, schema, carried=list(self.key))
+        return tensors.select(*_renamed(self.key), "horizon", "cells", "counts")
+
+    def most_like(self, pattern: int, top: int) -> DataFrame:
+        """Return the `top` students whose tensors are most like the pattern with this index."""
+        schema = _schema_of(self.key).add("similarity", T.DoubleType()).add("events", T.DoubleType())
+        features = broadcast(self.log.spark, self.record.predictor.features)
+        work = partial(scoring.compare_with_pattern, features, pattern, schema.names)
+        students = map_cohorts(self.log, self.grid, work, schema, carried=list(self.key))
+        # Equal students can differ in the last bit, by where they fell in a batch.
+        order = [F.round("similarity", 12).desc(), F.desc("events"), *map(F.col, self.key)]
+        best = students.where(F.col("similarity") > 0).orderBy(*order).limit(top)
+        return best.select(*_renamed(self.key), "similarity", "events")
 
     def check(self) -> Check:
-        self.count_roster()
-        with stage("Checking the events"):
-            return self.judge(observed(self.one_pass(OBSERVED)))
+        """Run the pass only for its counts, and judge them."""
+        job = self.with_roster_counted()
+        with stage("Checking the events"), fast_arrow_batches(self.log.spark):
+            texts = job.scores([PASS_COUNTS]).select(PASS_COUNTS).dropna().collect()
+            return job.judge(PassCounts.merged(row[0] for row in texts))
 
-    def judge(self, seen: Observations) -> Check:
-        """Each refusal is of a log that would give plausible, wrong scores."""
-        log, statuses = self.log, seen["statuses"]
-        if not statuses.total():
+    def judge(self, counts: PassCounts) -> Check:
+        """Sum up what a pass counted, or refuse a log that would give plausible but wrong scores."""
+        log = narrowed(self.log)
+        statuses = {name: counts.running[name] + counts.finished[name] for name in scoring.STATUS_NAMES}
+        if not any(statuses.values()):
             raise IDiscError("The roster had no rows by the time that it was scored. Run the job again.")
-        accounting = rows.account_for_rows(log, seen)
-        keys.refuse_other_spellings(log.settings.key, seen)
-        if problem := feed.stall(log, seen):
-            raise IDiscError(problem)
-        values.refuse_unknown_values(log, self.grid, seen)
-        new, vanished = (
-            values.new_values(self.grid, seen),
-            values.vanished_values(self.record.predictor, seen),
-        )
-        gaps = feed.feed_gaps(log, self.grid, seen)
-        feed.refuse_a_broken_feed(seen, gaps, value_changes(new, vanished))
+        accounting = rows.account_for_rows(log, counts)
+        rows.refuse_an_unused_log(self.log, counts)
+        keys.refuse_other_spellings(log, counts)
+        if stall := feed.describe_stall(log, counts):
+            raise IDiscError(stall)
+        values.refuse_unknown_values(log, self.grid, counts)
+        new_values = values.new_values(log, self.grid, counts)
+        vanished_values = values.vanished_values(self.record.predictor, counts)
+        gaps = feed.feed_gaps(log, self.grid, counts)
+        feed.refuse_a_broken_feed(counts, gaps, value_changes(new_values, vanished_values))
 
-        newest = feed.newest_event(log, seen)
+        newest_event = feed.newest_event(log, counts)
         return Check(
             as_of=self.as_of,
             rows=accounting,
             read_between=log.read_between,
-            students={status: statuses[status, False] + statuses[status, True] for status in STATUSES},
-            finished=statuses["scored", False] if statuses["scored", True] else 0,
-            outrun=seen["students"]["outrun"],
+            students=statuses,
+            finished=counts.finished["scored"] if counts.running["scored"] else 0,
+            outrun=int(counts.students["outrun"]),
             silent_cohorts=sorted({gap.cohort for gap in gaps if gap.problem != "quiet"} - {""}),
             gaps=gaps[:_RECORDED_GAPS],
-            newest_event=None if newest is None else log.clock.show(newest),
-            new_values=new,
-            vanished_values=vanished,
+            newest_event=None if newest_event is None else log.clock.show(newest_event),
+            new_values=new_values,
+            vanished_values=vanished_values,
         )
 
-    def _named(self, of_the_key: bool) -> list[Column]:
-        key = {field.name for field in self.keys}
-        fields = self.carried.items()
-        return [F.col(alias).alias(own.name) for alias, own in fields if (own.name in key) == of_the_key]
+    def _scored(self, columns: Sequence[str], most_reasons: int | None) -> DataFrame:
+        """Run `scoring.score_cohorts` for the carried columns and these others."""
+        carried = self.key | self.kept
+        schema = _schema_of(carried)
+        for name in columns:
+            schema.add(name, from_arrow_type(scoring.COLUMN_TYPES[name]))
+        predictor = broadcast(self.log.spark, self.record.predictor)
+        task = scoring.ScoringTask(predictor, self.log.as_of, self.log.lag, most_reasons, schema.names)
+        work = partial(scoring.score_cohorts, task)
+        return map_cohorts(narrowed(self.log), self.grid, work, schema, carried=list(carried))
 
 
-def observed(rows: DataFrame) -> Observations:
-    """What a pass saw, from the rows of `Night.one_pass(OBSERVED)`."""
-    return Observations.merged(row[0] for row in rows.select(OBSERVED).dropna().collect())
+def _by_name(fields: list[Field]) -> dict[str, Field]:
+    return {field.name: field for field in fields}
+
+
+def _schema_of(carried: dict[str, Field]) -> T.StructType:
+    return T.StructType([T.StructField(alias, field.kind) for alias, field in carried.items()])
+
+
+def _renamed(carried: dict[str, Field]) -> list[Column]:
+    """Give carried columns their names on the roster again."""
+    return [F.col(alias).alias(field.name) for alias, field in carried.items()]
 
 
 def _refuse_to_carry(fields: list[Field]) -> None:
+    """Refuse a column of the roster that the scores cannot hold, for its type or its name."""
     for field in fields:
         if "map<" in field.kind.simpleString():
             raise IDiscError(f"`{field.name}` is a map, which cannot be kept; keep `to_json` of it instead.")

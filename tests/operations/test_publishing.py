@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from idisc_spark import IDiscError, publish
 from idisc_spark.cli.failures import mendable
 from idisc_spark.io.sinks import open_sink
+from tests.io.sinks.scenarios import store
 from tests.operations.support import AS_OF, assert_same_scores
 
 MORNING = "2025-09-11T06:00:00"
@@ -63,7 +64,7 @@ def test_the_record_has_the_accounting_times_model_and_drift(term, first_run):
 
 
 def test_dropping_students_needs_replace_and_other_nights_stay(spark, term, out, scores):
-    sink_at(spark, out).replace(scores(MORNING), MORNING)
+    store(sink_at(spark, out), scores(MORNING), MORNING)
     before, one_course = contents(out), term.students.where("course = 'course-1'")
     with pytest.raises(IDiscError, match="for 300 students who are not in this run"):
         publish(term.model, term.events, one_course, out=out, as_of=AS_OF)
@@ -78,7 +79,7 @@ def test_a_job_that_fails_while_writing_changes_nothing(spark, term, out):
     before = contents(out)
     twice = term.students.union(term.students.limit(1).withColumn("advisor", F.lit("another")))
     with pytest.raises(Exception, match="more than once") as raised:
-        sink_at(spark, out).replace(term.model.transform(term.events, twice, AS_OF), AS_OF)
+        store(sink_at(spark, out), term.model.transform(term.events, twice, AS_OF), AS_OF)
     assert contents(out) == before
     assert mendable(raised.value) == (
         "enrolment_id = 0 is on the roster more than once, with different values. "
@@ -101,9 +102,9 @@ def test_scores_that_are_an_input_are_refused(spark, term, first_run):
 def test_a_table_replaces_one_night_and_takes_new_columns(spark, first_run, scores):
     sink = sink_at(spark, table="default.`nightly`")
     assert sink.claim() is None
-    sink.replace(scores(MORNING), MORNING)
-    sink.replace(scores(AS_OF), AS_OF)
-    sink.replace(scores(AS_OF).limit(7).drop("advisor").withColumn("flagged", F.lit(True)), AS_OF)
+    store(sink, scores(MORNING), MORNING)
+    store(sink, scores(AS_OF), AS_OF)
+    store(sink, scores(AS_OF).limit(7).drop("advisor").withColumn("flagged", F.lit(True)), AS_OF)
     sink.keep(first_run[1])
 
     counts = sink.claim().groupBy("as_of").agg(F.count("*"), F.count("advisor"), F.count("flagged"))

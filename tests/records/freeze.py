@@ -1,4 +1,4 @@
-"""Keeps a model of the current format, with its input and scores: python -m tests.operations.freeze
+"""Keeps a model of the current format, with its input and scores: python -m tests.records.freeze
 
 Run it once, when a format is released. A folder that exists is a promise to users, and is never remade.
 """

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from idisc_spark import IDiscError, IDiscModel
+from idisc_spark.records.model import FORMAT
 from tests.records.freeze import FROZEN
 from tests.report.models import fitted
 
@@ -34,7 +35,7 @@ def test_an_adjusted_model_has_its_own_id(tmp_path):
 def test_format_1_opens_as_saved_or_adjusted_but_not_with_a_label_deleted(tmp_path):
     content = (FROZEN / "format-1" / "model.json").read_bytes()
     tree, original = json.loads(content), IDiscModel.load(FROZEN / "format-1")
-    assert saved(original, tmp_path)["format"] == 2
+    assert saved(original, tmp_path)["format"] == FORMAT
     assert IDiscModel.load(tmp_path).model_id == original.model_id == tree["model_id"]
 
     (tmp_path / "model.json").write_bytes(content.replace(b'"max_lag":null', b'"max_lag":"5d"'))

@@ -7,12 +7,12 @@ from scipy.sparse import csr_array
 
 from idisc_spark import Category, IDisc, IDiscModel, Time
 from idisc_spark.core.grid import MISSING, OTHER, Axis, Grid
-from idisc_spark.core.students import Students
 from idisc_spark.core.validate.folds import class_sums
 from idisc_spark.records.accounting import RowAccounting, StudentAccounting
 from idisc_spark.workflows.evaluate import cross_validate
 from idisc_spark.workflows.fit import fit_record
 from idisc_spark.workflows.study import Study
+from tests.students import make_students
 
 TRICKY = ["<script>alert(1)</script>", "$x_1$", "=1+1"]
 LONG = "Week 3: an introduction to the analysis of variance, with worked examples and a self-assessment"
@@ -39,11 +39,11 @@ def study_of(axes, students=400, rates=RATES, **settings):
     random, grid = np.random.default_rng(0), Grid(axes)
 
     def vector(axis, k):
-        places = np.arange(len(axis.labels))
+        positions = np.arange(len(axis.labels))
         if axis.kind in ("time", "cycle"):
-            return np.exp(-(((places + 0.5) / len(places) - (k + 0.5) / 3) ** 2) * 40)
+            return np.exp(-(((positions + 0.5) / len(positions) - (k + 0.5) / 3) ** 2) * 40)
         used = [label not in (OTHER, MISSING) for label in axis.labels]
-        return np.where(places % 3 == k, 1, 0.02) * used / (1 + places // 3)
+        return np.where(positions % 3 == k, 1, 0.02) * used / (1 + positions // 3)
 
     labels = np.arange(students) % 2
     events = random.poisson(rates[labels] * random.gamma(1.5, 1 / 1.5, (students, 3)))
@@ -52,22 +52,9 @@ def study_of(axes, students=400, rates=RATES, **settings):
         weights = reduce(np.multiply.outer, [vector(axis, k) for axis in axes]).ravel()
         rows.append(np.repeat(np.arange(students), events[:, k]))
         cells.append(random.choice(grid.size, len(rows[-1]), p=weights / weights.sum()))
-    places = np.concatenate(rows), np.concatenate(cells)
-    whole = np.full(students, grid.periods)
-    sample = Students(
-        csr_array((np.ones(events.sum()), places), shape=(students, grid.size)),
-        {
-            "label": labels,
-            "person": random.integers(2**40, size=students),
-            "cohort": np.full(students, ""),
-            "stratum": np.zeros(students, int),
-            "lateness": np.zeros(students),
-            "student": np.arange(students),
-            "section": np.zeros(students, int),
-            "panel": np.ones(students, bool),
-            **dict.fromkeys(["length", "stays", "duration"], whole),
-        },
-    )
+    positions = np.concatenate(rows), np.concatenate(cells)
+    counts = csr_array((np.ones(events.sum()), positions), shape=(students, grid.size))
+    sample = make_students(counts, grid.periods, label=labels, person=random.integers(2**40, size=students))
     # The grid is given, so the declared modes need only say which one is time.
     modes = [
         Time(axis.name, origin=0, step=1, periods=grid.periods)
@@ -81,6 +68,8 @@ def study_of(axes, students=400, rates=RATES, **settings):
     return Study(
         config,
         False,
+        np.inf,
+        None,
         grid,
         class_sums(sample, grid, config.model.transform),
         sample,

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from idisc_spark import Simulation
-from idisc_spark.core.students import Students
 from idisc_spark.core.validate.folds import class_sums
 from idisc_spark.simulation import EVENTS, SOURCES
+from tests.students import with_columns
 
 from .models import category, days, study_of
 
@@ -25,23 +25,21 @@ def term(exits=False, **simulated):
     start, withdrew = (roster[name].astype("datetime64[s]") for name in ("course_start", "withdrew"))
     student = events["enrolment_id"].to_numpy()
     day = (events["time"].dt.tz_localize(None) - start.to_numpy()[student]).dt.days.clip(upper=DAYS - 1)
-    places = [day, events["source"].map(SOURCES.index), events["event"].map(EVENTS.index)]
-    cells = np.ravel_multi_index([np.array(place, int) for place in places], blank.grid.shape)
-    traits = {
+    positions = [day, events["source"].map(SOURCES.index), events["event"].map(EVENTS.index)]
+    cells = np.ravel_multi_index([np.array(position, int) for position in positions], blank.grid.shape)
+    columns = {
         "label": roster["dropout"].to_numpy(),
         "cohort": roster["course"].to_numpy(object),
         "stratum": roster["course"].factorize()[0],
     }
     if exits:
-        traits["stays"] = ((withdrew - start).dt.days - 1).fillna(DAYS).to_numpy(int)
+        columns["exit"] = (withdrew - start).dt.days.to_numpy(float)
+        columns["periods_enrolled"] = ((withdrew - start).dt.days - 1).fillna(DAYS).to_numpy(int)
     counts = csr_array((np.ones(len(cells)), (student, cells)), shape=blank.sample.counts.shape)
-    return with_sample(blank, Students(counts, blank.sample.traits | traits))
+    return with_changed_sample(blank, counts=counts, **columns)
 
 
-def with_traits(study, **traits):
-    return with_sample(study, Students(study.sample.counts, study.sample.traits | traits))
-
-
-def with_sample(study, sample):
-    students = replace(study.students, classes=tuple(np.bincount(sample["label"]).tolist()))
-    return replace(study, held=sample, sums=class_sums(sample, study.grid, "log1p"), students=students)
+def with_changed_sample(study, **columns):
+    sample = with_columns(study.sample, **columns)
+    students = replace(study.students, classes=tuple(np.bincount(sample.label).tolist()))
+    return replace(study, sample=sample, sums=class_sums(sample, study.grid, "log1p"), students=students)

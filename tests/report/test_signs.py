@@ -10,7 +10,7 @@ from idisc_spark import IDiscModel, Simulation
 from idisc_spark.report import findings
 from idisc_spark.workflows.fit import fit_record
 
-from .terms import DAYS, term, with_traits
+from .terms import DAYS, term, with_changed_sample
 
 
 def first_screen(model, folder):
@@ -51,13 +51,13 @@ def test_each_planted_difference_is_a_sign_in_every_course(leaving, tmp_path):
 
 def test_shuffled_labels_give_at_most_one_false_finding_in_20_runs():
     study = term(students=1_000, dropout_rates=[0.2, 0.7])
-    labels = pd.Series(study.sample["label"])
-    cohorts = study.sample["cohort"]
+    labels = pd.Series(study.sample.label)
+    cohorts = study.sample.cohort
     false_runs = 0
     for seed in range(20):
         # Within courses, so that hard courses stay hard: that must not pass for a finding either.
         shuffled = labels.groupby(cohorts).transform(np.random.default_rng(seed).permutation)
-        record = fit_record(with_traits(study, label=shuffled.to_numpy()))
+        record = fit_record(with_changed_sample(study, label=shuffled.to_numpy()))
         false_runs += bool(
             findings.distinctive_patterns(record)
             or findings.top_findings(record)
@@ -68,17 +68,17 @@ def test_shuffled_labels_give_at_most_one_false_finding_in_20_runs():
 
 def test_a_course_too_small_to_be_anonymous_is_in_neither_model_nor_report(tmp_path):
     study = term(students=1_000)
-    cohorts = study.sample["cohort"].copy()
-    people = study.sample["person"].copy()
+    cohorts = study.sample.cohort.copy()
+    people = study.sample.person.copy()
     active = study.sample.counts.sum(axis=1) > 0
-    negative = np.flatnonzero(active & (study.sample["label"] == 0))
-    positive = np.flatnonzero(active & (study.sample["label"] == 1))
+    negative = np.flatnonzero(active & (study.sample.label == 0))
+    positive = np.flatnonzero(active & (study.sample.label == 1))
     cohorts[[*negative[:5], *positive[:5]]] = "=five each"
     cohorts[[*negative[5:40], *positive[5:9]]] = "four dropouts"
     cohorts[[*negative[40:60], *positive[9:20]]] = "one dropout, often"
     people[positive[9:20]] = 7
     strata = np.unique(cohorts, return_inverse=True)[1]
-    model = IDiscModel(fit_record(with_traits(study, cohort=cohorts, person=people, stratum=strata)))
+    model = IDiscModel(fit_record(with_changed_sample(study, cohort=cohorts, person=people, stratum=strata)))
     model.save(tmp_path)
     model.report(tmp_path)
     assert "'=five each" in set(pd.read_csv(tmp_path / "cohorts.csv")["cohort"])

@@ -112,8 +112,8 @@ def test_numeric_time_needs_as_of_and_many_periods_share_heads(term):
     with pytest.raises(IDiscError, match="give --as-of"):
         model.transform(hours, first_course)
     scores = to_pandas(model.transform(hours, first_course, as_of=116))
-    assert set(scores.horizon) == {113}
-    assert scores.events.sum() == hours.where("hour < 113 AND enrolment_id % 3 = 0").count()
+    assert set(scores.horizon) == {116}
+    assert scores.events.sum() == hours.where("hour < 116 AND enrolment_id % 3 = 0").count()
 
 
 def test_a_mode_cannot_use_the_outcome(term):

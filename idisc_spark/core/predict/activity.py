@@ -1,94 +1,111 @@
-"""What some students did up to a horizon, summed in the ways that the inputs and the reasons share."""
+"""What some students did up to a horizon, summed in the ways that the head's inputs and the reasons share."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from idisc_spark.core.student_tensors import cut, per_entry
-from idisc_spark.core.students import Students
+from idisc_spark.core.grid import Grid
+from idisc_spark.core.student_tensors import per_entry
 
-if TYPE_CHECKING:
-    from .features import Features
-
-# "Recent" weighs a period by exp(-age / memory), with a memory of this part of the horizon.
+# A period's weight in "recent" events is exp(-age / memory), where the memory is this share of the horizon.
 _MEMORY = 0.25
 
 
+@dataclass(frozen=True)
+class Summaries:
+    """Sums of some students' events. Each array has a row for each student. Periods are counted from 1."""
+
+    events: np.ndarray
+    cells: np.ndarray
+    """How many cells are not zero."""
+    active_periods: np.ndarray
+    first_active: np.ndarray
+    last_active: np.ndarray
+    """The first and the last period with an event, or 0 if there is none."""
+    recent_events: np.ndarray
+    """The events, each weighted by how recent it is."""
+    totals: list[np.ndarray]
+    """For each mode, of shape (students, chosen values): the events that have each value."""
+    recent_totals: list[np.ndarray]
+    """The same, each weighted by how recent it is."""
+    last_totals: list[np.ndarray]
+    """The same, within the student's last active period."""
+
+
+@dataclass(frozen=True)
 class Activity:
-    """Each array has a row for each student. Periods are counted from 1, and 0 is never."""
+    """All that a head and its reasons may know of some students after `periods` periods.
 
-    def __init__(self, features: "Features", students: Students, horizon: int) -> None:
-        self.features, self.students, self.horizon = features, students, horizon
-        self.counts = cut(students.counts, features.grid, horizon)
-        self._period = features.grid.period(self.counts.indices)
-        self._recency = np.exp(np.arange(1 - horizon, 1) / (_MEMORY * horizon))
+    Each array has a row for each student.
+    """
 
-    @cached_property
-    def embedding(self) -> np.ndarray:
-        return self.features.embed(self.counts)
+    periods: int
+    summaries: Summaries
+    embedding: np.ndarray
+    """Of shape (students, patterns)."""
+    attributes: list[np.ndarray]
+    """Each attribute, as `Attribute.encode` gives it."""
+    lateness: np.ndarray
+    duration: np.ndarray
+    """As in `Windows`."""
+    periods_remaining: np.ndarray
 
-    @cached_property
-    def by_period(self) -> np.ndarray:
-        return self._summed(self.counts.data, self._period, self.horizon)
 
-    @cached_property
-    def events(self) -> np.ndarray:
-        return self.by_period.sum(axis=1)
+def events_by_period(counts: csr_array, grid: Grid, periods: int) -> np.ndarray:
+    """Sum each student's events by period, to shape (students, periods). `counts` must hold no later one."""
+    return _sum_by_column(counts, counts.data, grid.period(counts.indices), periods)
 
-    @cached_property
-    def recent(self) -> np.ndarray:
-        return self.by_period @ self._recency
 
-    @cached_property
-    def active(self) -> np.ndarray:
-        return np.count_nonzero(self.by_period, axis=1)
+def summarize(counts: csr_array, grid: Grid, chosen_values: list[list[int]], periods: int) -> Summaries:
+    """Sum up student tensors that hold the first `periods` periods, and no later one.
 
-    @cached_property
-    def first(self) -> np.ndarray:
-        return ((self.by_period > 0).argmax(axis=1) + 1) * (self.active > 0)
+    `chosen_values` lists, for each mode, the positions of the values that get totals of their own.
+    """
+    entry_period = grid.period(counts.indices)
+    by_period = _sum_by_column(counts, counts.data, entry_period, periods)
+    is_active = by_period > 0
+    active_periods = np.count_nonzero(is_active, axis=1)
+    has_events = active_periods > 0
+    last_active = (periods - is_active[:, ::-1].argmax(axis=1)) * has_events
 
-    @cached_property
-    def last(self) -> np.ndarray:
-        return (self.horizon - (self.by_period[:, ::-1] > 0).argmax(axis=1)) * (self.active > 0)
+    recency = np.exp(np.arange(1 - periods, 1) / (_MEMORY * periods))
+    recent_counts = counts.data * recency.take(entry_period)
+    is_in_last_period = entry_period == per_entry(counts, (last_active - 1).astype(entry_period.dtype))
+    last_counts = counts.data * is_in_last_period
+    entry_columns = [_value_columns(counts, grid, mode, values) for mode, values in enumerate(chosen_values)]
 
-    @cached_property
-    def totals(self) -> dict[int, np.ndarray]:
-        """By mode, the events that have each of `Features.values`."""
-        return self._by_value(self.counts.data)
+    def totals_of(amounts: np.ndarray) -> list[np.ndarray]:
+        return [
+            _sum_by_column(counts, amounts, columns, len(values) + 1)[:, :-1]
+            if values
+            else np.zeros((len(by_period), 0))
+            for columns, values in zip(entry_columns, chosen_values, strict=True)
+        ]
 
-    @cached_property
-    def recent_totals(self) -> dict[int, np.ndarray]:
-        return self._by_value(self.counts.data * self._recency.take(self._period))
+    return Summaries(
+        events=by_period.sum(axis=1),
+        cells=np.diff(counts.indptr),
+        active_periods=active_periods,
+        first_active=(is_active.argmax(axis=1) + 1) * has_events,
+        last_active=last_active,
+        recent_events=by_period @ recency,
+        totals=totals_of(counts.data),
+        recent_totals=totals_of(recent_counts),
+        last_totals=totals_of(last_counts),
+    )
 
-    @cached_property
-    def last_totals(self) -> dict[int, np.ndarray]:
-        """Within each student's last active period."""
-        last = per_entry(self.counts, (self.last - 1).astype(self._period.dtype))
-        return self._by_value(self.counts.data * (self._period == last))
 
-    @cached_property
-    def attributes(self) -> list[np.ndarray]:
-        return [own.plain(index, self.students) for index, own in enumerate(self.features.attributes)]
+def _value_columns(counts: csr_array, grid: Grid, mode: int, values: list[int]) -> np.ndarray:
+    """Give each entry of `counts` the index of its value among `values`, or `len(values)` for any other."""
+    if not values:
+        return counts.indices[:0]
+    column_of_value = np.full(grid.shape[mode], len(values), dtype=counts.indices.dtype)
+    column_of_value[values] = np.arange(len(values))
+    return column_of_value.take(grid.coordinate(counts.indices, mode))
 
-    @cached_property
-    def _slots(self) -> dict[int, np.ndarray]:
-        """By mode, each entry's place among `Features.values`, or one past them."""
-        grid, slots = self.features.grid, {}
-        for mode, positions in enumerate(self.features.values):
-            if positions:
-                slot_of = np.full(grid.shape[mode], len(positions), dtype=self.counts.indices.dtype)
-                slot_of[positions] = np.arange(len(positions))
-                slots[mode] = slot_of.take(grid.coordinate(self.counts.indices, mode))
-        return slots
 
-    def _by_value(self, weights: np.ndarray) -> dict[int, np.ndarray]:
-        return {
-            mode: self._summed(weights, slots, len(self.features.values[mode]) + 1)[:, :-1]
-            for mode, slots in self._slots.items()
-        }
-
-    def _summed(self, weights: np.ndarray, slots: np.ndarray, width: int) -> np.ndarray:
-        """Each student's `weights` summed by slot. Densifying a CSR matrix adds up its repeated columns."""
-        return csr_array((weights, slots, self.counts.indptr), shape=(len(self.students), width)).toarray()
+def _sum_by_column(counts: csr_array, amounts: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
+    """Add each entry's amount to its column in its student's row, giving shape (students, width)."""
+    # Making a CSR matrix dense adds up the entries that share a column.
+    return csr_array((amounts, columns, counts.indptr), shape=(counts.shape[0], width)).toarray()

@@ -1,65 +1,85 @@
 """A student's inputs beside those of their cohort. No label is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from idisc_spark.core.students import Students
+from idisc_spark.thresholds import SMALLEST_TYPICAL_COHORT
 
 from .features import Features
 from .head import Horizon
 
-# The training norm counts as this many classmates, so a small cohort leans on it.
-_NORM_WEIGHT = 8
-_LARGE_ENOUGH = 20
+# The training students' mean counts as this many classmates, so a small cohort leans on it.
+_PRIOR_CLASSMATES = 8
 
 
-def may_be_classmates(students: Students) -> np.ndarray:
-    """Each panel, without those who joined later than most of it.
+def joined_on_time(students: Students) -> np.ndarray:
+    """Tell whether each student joined no later than the median student of their cohort.
 
-    Tonight they have not yet reached the others' horizon, so a fit must not count them there either.
+    Only these are classmates. Tonight the others have not reached the cohort's horizon, so a fit must not
+    count them there either.
     """
-    rows = np.flatnonzero(students["panel"])
-    rows = rows[np.lexsort([students["lateness"][rows], students["section"][rows]])]
-    _, starts, sizes = np.unique(students["section"][rows], return_index=True, return_counts=True)
-    lateness, chosen = students["lateness"][rows], np.zeros(len(students), bool)
-    chosen[rows] = lateness <= np.repeat(lateness[starts + (sizes - 1) // 2], sizes)
-    return chosen
+    lateness = students.windows.lateness
+    if not lateness.any():
+        return np.ones(len(students), bool)
+    _, cohort, sizes = np.unique(students.part, return_inverse=True, return_counts=True)
+    sorted_lateness = lateness[np.lexsort([lateness, cohort])]
+    cohort_starts = np.cumsum(sizes) - sizes
+    medians = sorted_lateness[cohort_starts + (sizes - 1) // 2]
+    return lateness <= medians[cohort]
 
 
 @dataclass(frozen=True)
 class Classmates:
-    section: np.ndarray
-    """Each student's, numbered from 0."""
+    """The sums of each cohort's inputs over its classmates."""
+
+    cohort: np.ndarray
+    """Of shape (students,): each student's cohort, numbered from 0."""
+    weights: np.ndarray
+    """Of shape (students,): how many classmates each student counts as."""
     sums: np.ndarray
-    """Inputs × sections, over the classmates."""
-    sizes: np.ndarray
+    """Of shape (inputs, cohorts)."""
 
     @classmethod
-    def among(cls, measured: np.ndarray, sections: np.ndarray, chosen: np.ndarray) -> Self:
-        """`measured` is inputs × students, of whom the `chosen` are the classmates."""
-        distinct, section = np.unique(sections, return_inverse=True)
-        rows = np.flatnonzero(chosen)
-        own = section[rows]
-        sums = np.array([np.bincount(own, values.take(rows), len(distinct)) for values in measured])
-        return cls(section, sums, np.bincount(own, minlength=len(distinct)))
+    def among(cls, measured: np.ndarray, students: Students, is_classmate: np.ndarray) -> Self:
+        """Sum `measured`, of shape (inputs, students), over the classmates in each cohort."""
+        cohort = np.unique(students.part, return_inverse=True)[1]
+        classmates = cls(cohort, students.sample_weight * is_classmate, np.zeros(0))
+        return replace(classmates, sums=classmates.sums_of(measured))
 
-    def beside(self, measured: np.ndarray, rows: np.ndarray, features: Features, norm: Horizon) -> np.ndarray:
-        """The inputs of the students `rows`, with their classmates' mean taken off the relative ones.
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many classmates each cohort has."""
+        return np.bincount(self.cohort, self.weights)
 
-        The others keep their cohort's level as far as cohorts of training showed such levels, and no further.
+    def sums_of(self, measured: np.ndarray) -> np.ndarray:
+        """Sum other inputs of the same students over the classmates, giving shape (inputs, cohorts)."""
+        return np.array([np.bincount(self.cohort, values * self.weights) for values in measured])
+
+    def head_inputs(
+        self, measured: np.ndarray, rows: np.ndarray, features: Features, horizon: Horizon
+    ) -> np.ndarray:
+        """Return what the head sees of the students in `rows`, with shape (inputs, rows).
+
+        A relative input has the classmates' mean taken off. For its absolute copy, the cohort's mean is
+        clipped to the range seen in training, and the student's value moves with it.
         """
-        weights, usual = self.sizes + _NORM_WEIGHT, norm.usual[:, None]
+        # These have shape (inputs, cohorts).
+        usual = horizon.usual[:, None]
+        weights = self.sizes + _PRIOR_CLASSMATES
         excess = (self.sums - self.sizes * usual) / weights
-        limit = norm.reach[:, None] + 2 * norm.spread[:, None] / np.sqrt(weights)
-        beyond = (excess - excess.clip(-limit, limit)) * features.tempered[:, None]
-        offsets = np.where(features.relative[:, None], usual + excess, beyond)
-        seen = measured.take(rows, axis=1)
-        seen -= offsets.astype(seen.dtype).take(self.section[rows], axis=1)
-        return seen
+        limit = horizon.reach[:, None] + 2 * horizon.spread[:, None] / np.sqrt(weights)
+        beyond_training = (excess - excess.clip(-limit, limit)) * features.also_relative[:, None]
+        offsets = np.where(features.relative[:, None], usual + excess, beyond_training)
+
+        inputs = measured.take(rows, axis=1)
+        inputs -= offsets.astype(inputs.dtype).take(self.cohort[rows], axis=1)
+        return inputs
 
     def reach(self, usual: np.ndarray) -> np.ndarray:
-        """For each input, how far from `usual` the mean of the furthest cohort lies."""
-        large = self.sizes >= _LARGE_ENOUGH
-        return np.abs(self.sums[:, large] / self.sizes[large] - usual[:, None]).max(axis=1, initial=0)
+        """Return, for each input, how far from `usual` the furthest cohort's mean lies. Small ones are noise."""
+        is_large = self.sizes >= SMALLEST_TYPICAL_COHORT
+        means = self.sums[:, is_large] / self.sizes[is_large]
+        return np.abs(means - usual[:, None]).max(axis=1, initial=0)

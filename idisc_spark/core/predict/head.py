@@ -1,4 +1,4 @@
-"""The head: a logistic model that is a sum of one piecewise-linear curve an input."""
+"""The head: a logistic model that is a sum of one piecewise-linear curve for each input."""
 
 from dataclasses import dataclass
 
@@ -11,33 +11,38 @@ from idisc_spark.core.arrays import Array
 class Head:
     """log-odds = base + Σ_t slope_t · (hinge_t − centre_t), where hinge_t is an input's excess over a knot.
 
-    The centres are the training means, so a contribution is measured from the usual student's.
+    Each array has shape (terms,). The centres are the training means, so a contribution is measured from
+    the usual student's.
     """
 
     base: float
     inputs: Array
+    """The index of the input that each term reads."""
     knots: Array
     ceilings: Array
     """The input's largest value in training. Curves are flat outside what was seen."""
     slopes: Array
     centres: Array
 
-    def log_odds(self, measured: np.ndarray) -> np.ndarray:
-        """`measured` is inputs × students."""
-        return self.base + self.contributions(measured, np.zeros(len(measured), int))[0]
+    def log_odds(self, inputs: np.ndarray) -> np.ndarray:
+        """Return each student's log-odds of the positive class, from `inputs` of shape (inputs, students)."""
+        return self.base + self.contributions(inputs, np.zeros(len(inputs), int))[0]
 
-    def contributions(self, measured: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        """Groups × students, where `groups` gives each input's. A column plus `base` is the log-odds."""
-        inputs = self.inputs.astype(int)
-        slopes = np.zeros((groups.max() + 1, len(inputs)))
-        slopes[groups[inputs], np.arange(len(inputs))] = self.slopes
-        terms = clipped(measured, inputs, self.knots, self.ceilings)
+    def contributions(self, inputs: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Split each student's log-odds among groups of inputs, giving shape (groups, students).
+
+        `groups` numbers each input's group. A student's contributions and `base` add up to the log-odds.
+        """
+        term_inputs = self.inputs.astype(int)
+        slopes = np.zeros((groups.max() + 1, len(term_inputs)))
+        slopes[groups[term_inputs], np.arange(len(term_inputs))] = self.slopes
+        terms = clipped(inputs, term_inputs, self.knots, self.ceilings)
         return slopes.astype(terms.dtype) @ terms - (slopes @ (self.knots + self.centres))[:, None]
 
 
 @dataclass(frozen=True)
 class Horizon:
-    """What was learned from the students at risk after this many periods."""
+    """What was learned from the students at risk after this many periods. Arrays have shape (inputs,)."""
 
     periods: int
     students: int
@@ -53,7 +58,14 @@ class Horizon:
     """"model", and the baselines "patterns" and "summaries"."""
 
 
-def clipped(measured: np.ndarray, inputs: np.ndarray, knots: np.ndarray, ceilings: np.ndarray) -> np.ndarray:
-    """Terms × students: each hinge, plus its knot."""
-    terms = measured[inputs]
-    return np.clip(terms, *(own.astype(terms.dtype)[:, None] for own in (knots, ceilings)), out=terms)
+def clipped(
+    inputs: np.ndarray, term_inputs: np.ndarray, knots: np.ndarray, ceilings: np.ndarray
+) -> np.ndarray:
+    """Hold each term's input between its knot and its ceiling, giving shape (terms, students).
+
+    That is the term's hinge plus its knot.
+    """
+    terms = inputs[term_inputs]
+    return np.clip(
+        terms, knots.astype(terms.dtype)[:, None], ceilings.astype(terms.dtype)[:, None], out=terms
+    )

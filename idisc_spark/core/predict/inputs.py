@@ -2,83 +2,114 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from . import topics
 from .activity import Activity
-
-if TYPE_CHECKING:
-    from .features import Features
 
 
 class Input(NamedTuple):
+    """One number that a head sees of each student."""
+
     kind: str
+    """A key of KINDS."""
     mode: int = -1
     """The mode, or the attribute, that it is about."""
     position: int = -1
-    """Its place among the patterns, among that mode's `Features.values`, or among the attribute's values."""
+    """Its index among the patterns, among that mode's `Features.values`, or among the attribute's values."""
     relative: bool = False
     """Whether the classmates' mean is taken off."""
 
 
 @dataclass(frozen=True)
-class Kind:
+class InputKind:
     value: Callable[[Activity, Input], np.ndarray]
+    """Gives the input for each student."""
     knots: tuple[float, ...]
-    """Quantiles of the values above the lowest."""
+    """Where its curve may bend, as quantiles of the values above the lowest."""
     scale: float | None
-    """Of its standardized terms. One penalty serves all, so a smaller scale shrinks harder.
+    """What its standardized terms are multiplied by. One penalty serves all, so a small scale shrinks hard.
 
-    None for what a whole cohort shares. Such terms keep their units, so a narrow range earns little weight.
+    None is for what a whole cohort shares. Such terms keep their units, so a narrow range earns little weight.
     """
-    topic: "Callable[[Features, Input, int], topics.Topic] | None"
-    """None where it sets the base, and is no reason."""
-    timed: bool = False
-    """Whether it needs a time mode."""
+    topic: Literal["pattern", "activity", "recency", "value", "attribute"] | None
+    """What its reason is about. With None it sets the base, and is no reason."""
+    needs_time: bool = False
+    is_in_periods: bool = False
+    """Whether it runs from 0 to the horizon, and so is rescaled for a head of another horizon."""
 
 
 def pattern_inputs(embedding: np.ndarray) -> np.ndarray:
+    """Turn embeddings of shape (students, patterns) into inputs of shape (patterns, students)."""
     return np.log1p(embedding.T)
 
 
-def _number(own: Activity, source: Input) -> np.ndarray:
-    known = own.features.attributes[source.mode]
-    return np.nan_to_num(own.attributes[source.mode], nan=known.median).clip(*known.bounds)
+def _pattern(activity: Activity, source: Input) -> np.ndarray:
+    return pattern_inputs(activity.embedding[:, source.position])
 
 
-_QUARTERS = (0.25, 0.5, 0.75, 0.92)
-_STEPS = (0, *_QUARTERS)
+def _total(activity: Activity, source: Input) -> np.ndarray:
+    return np.log1p(activity.summaries.totals[source.mode][:, source.position])
 
+
+def _recent_total(activity: Activity, source: Input) -> np.ndarray:
+    return np.log1p(activity.summaries.recent_totals[source.mode][:, source.position])
+
+
+def _last_total(activity: Activity, source: Input) -> np.ndarray:
+    return np.log1p(activity.summaries.last_totals[source.mode][:, source.position])
+
+
+def _attribute(activity: Activity, source: Input) -> np.ndarray:
+    return activity.attributes[source.mode]
+
+
+def _has_value(activity: Activity, source: Input) -> np.ndarray:
+    return activity.attributes[source.mode] == source.position
+
+
+def _is_blank(activity: Activity, source: Input) -> np.ndarray:
+    return np.isnan(activity.attributes[source.mode])
+
+
+def _log_summary(name: str) -> Callable[[Activity, Input], np.ndarray]:
+    return lambda activity, _: np.log1p(getattr(activity.summaries, name))
+
+
+def _summary(name: str) -> Callable[[Activity, Input], np.ndarray]:
+    return lambda activity, _: getattr(activity.summaries, name)
+
+
+_QUARTILES = (0.25, 0.5, 0.75, 0.92)
+# The quantile 0 is the step from none to some.
+_STEPS = (0, *_QUARTILES)
+
+# model.json stores these names.
 KINDS = {
     # Patterns overlap each other and the summaries, and with few labels they overfit first.
-    "pattern": Kind(
-        lambda own, at: pattern_inputs(own.embedding[:, at.position]), (0.5, 0.9), 0.4, topics.pattern
+    "pattern": InputKind(_pattern, (0.5, 0.9), 0.4, "pattern"),
+    "events": InputKind(_log_summary("events"), _STEPS, 1.0, "activity"),
+    "cells": InputKind(_log_summary("cells"), _STEPS, 1.0, "activity"),
+    "active": InputKind(
+        _summary("active_periods"), _STEPS, 1.0, "activity", needs_time=True, is_in_periods=True
     ),
-    "events": Kind(lambda own, _: np.log1p(own.events), _STEPS, 1.0, topics.activity),
-    "cells": Kind(lambda own, _: np.log1p(np.diff(own.counts.indptr)), _STEPS, 1.0, topics.activity),
-    "active": Kind(lambda own, _: own.active, _STEPS, 1.0, topics.activity, timed=True),
-    "first": Kind(lambda own, _: own.first, _STEPS, 1.0, topics.activity, timed=True),
-    "last": Kind(lambda own, _: own.last, _STEPS, 1.0, topics.recency, timed=True),
-    "recent": Kind(lambda own, _: np.log1p(own.recent), _QUARTERS, 1.0, topics.recency, timed=True),
-    "total": Kind(lambda own, at: np.log1p(own.totals[at.mode][:, at.position]), (0, 0.5), 0.4, topics.value),
-    "total_recent": Kind(
-        lambda own, at: np.log1p(own.recent_totals[at.mode][:, at.position]), (0.5,), 0.4, topics.value, True
+    "first": InputKind(
+        _summary("first_active"), _STEPS, 1.0, "activity", needs_time=True, is_in_periods=True
     ),
-    "total_last": Kind(
-        lambda own, at: np.log1p(own.last_totals[at.mode][:, at.position]), (0.5,), 0.4, topics.value, True
-    ),
-    "number": Kind(_number, (0.25, 0.5, 0.75), 1.0, topics.attribute),
-    "category": Kind(lambda own, at: own.attributes[at.mode] == at.position, (), 1.0, topics.attribute),
-    "blank": Kind(lambda own, at: np.isnan(own.attributes[at.mode]), (), 1.0, topics.attribute),
-    "late": Kind(lambda own, _: own.students["lateness"] > 0, (), 3.0, None),
-    "lateness": Kind(lambda own, _: own.students["lateness"], (0, 0.25, 0.5, 0.75), 3.0, None),
-    "duration": Kind(lambda own, _: np.log(own.students["duration"]), (0.5,), None, None),
-    # The more periods remain, the more of those still here have yet to leave.
-    "remaining": Kind(
-        lambda own, _: np.log1p(np.maximum(own.students["length"] - own.horizon, 0)), (0.5,), None, None
-    ),
+    "last": InputKind(_summary("last_active"), _STEPS, 1.0, "recency", needs_time=True, is_in_periods=True),
+    "recent": InputKind(_log_summary("recent_events"), _QUARTILES, 1.0, "recency", needs_time=True),
+    "total": InputKind(_total, (0, 0.5), 0.4, "value"),
+    "total_recent": InputKind(_recent_total, (0.5,), 0.4, "value", needs_time=True),
+    "total_last": InputKind(_last_total, (0.5,), 0.4, "value", needs_time=True),
+    "number": InputKind(_attribute, (0.25, 0.5, 0.75), 1.0, "attribute"),
+    "category": InputKind(_has_value, (), 1.0, "attribute"),
+    "blank": InputKind(_is_blank, (), 1.0, "attribute"),
+    "late": InputKind(lambda activity, _: activity.lateness > 0, (), 3.0, None),
+    "lateness": InputKind(lambda activity, _: activity.lateness, (0, 0.25, 0.5, 0.75), 3.0, None),
+    "duration": InputKind(lambda activity, _: np.log(activity.duration), (0.5,), None, None),
+    # The more periods remain, the more of the students who are still here have yet to leave.
+    "remaining": InputKind(lambda activity, _: np.log1p(activity.periods_remaining), (0.5,), None, None),
 }
 SUMMARIES = ("events", "cells", "active", "first", "last", "recent")
 VALUE_TOTALS = ("total", "total_recent", "total_last")

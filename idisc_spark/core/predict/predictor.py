@@ -1,31 +1,48 @@
 """What executors receive: all that is needed to judge a feed, and to score and explain its students."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from idisc_spark.core.coverage import Norms
+from idisc_spark.core.grid import Grid
+from idisc_spark.core.rows import take_rows
 from idisc_spark.core.students import Students
 
 from .activity import Activity
-from .classmates import Classmates, may_be_classmates
+from .classmates import Classmates
 from .features import Features
 from .head import Horizon
 
 
-class Alike(NamedTuple):
-    """Students whom one head scores, after the same number of periods."""
+class HorizonBatch(NamedTuple):
+    """Students who are to be scored after the same number of periods, together with their classmates."""
+
+    rows: np.ndarray
+    """The row numbers of those to be scored, among all of the night's students."""
+    periods: int
+    students: Students
+    """Those to be scored and their classmates, without the periods that count for nothing."""
+    is_scored: np.ndarray
+    is_classmate: np.ndarray
+    """Two masks of `students`."""
+
+
+class Prediction(NamedTuple):
+    """What a model made of the scored students of one `HorizonBatch`."""
 
     rows: np.ndarray
     horizon: Horizon
-    measured: np.ndarray
-    """Inputs × students."""
-    seen: np.ndarray
-    """The same beside their classmates, as the head sees them."""
     activity: Activity
-    """On the course's own calendar, with no period skipped."""
+    inputs: np.ndarray
+    """What the heads see, of shape (inputs, students)."""
+
+    def log_odds(self) -> dict[str, np.ndarray]:
+        """Return the students' log-odds from each head: the model, and the baselines."""
+        return {name: head.log_odds(self.inputs) for name, head in self.horizon.heads.items()}
 
 
 @dataclass(frozen=True)
@@ -34,35 +51,32 @@ class Predictor:
     horizons: list[Horizon]
     norms: Norms | None
     """None in a model of format 1, and in one of very few students."""
-    panel: int
-    """How many of a cohort's students stand for it."""
+
+    @property
+    def grid(self) -> Grid:
+        return self.features.grid
+
+    @property
+    def uses_classmates(self) -> bool:
+        return bool(self.features.relative.any())
 
     def at(self, periods: int) -> Horizon:
-        """The nearest horizon at or below `periods`."""
-        return max(
-            (horizon for horizon in self.horizons if horizon.periods <= periods), key=lambda h: h.periods
-        )
+        """Return the horizon whose heads score a student after that many `periods`."""
+        return self.horizons[nearest_horizon([horizon.periods for horizon in self.horizons], periods)]
 
-    def measure(self, students: Students, counted: Students, wanted: np.ndarray) -> Iterator[Alike]:
-        """The `wanted` students, each beside the panel of their section.
+    def predict(self, batch: HorizonBatch) -> Prediction:
+        """Work out what the heads see of a batch's scored students, each beside their classmates."""
+        horizon = self.at(batch.periods)
+        activity = self.features.activity(batch.students, batch.periods)
+        measured = self.features.measure(activity, horizon.periods)
+        classmates = Classmates.among(measured, batch.students, batch.is_classmate)
+        scored = np.flatnonzero(batch.is_scored)
+        inputs = classmates.head_inputs(measured, scored, self.features, horizon)
+        if not batch.is_scored.all():
+            activity = take_rows(activity, scored)
+        return Prediction(batch.rows, horizon, activity, inputs)
 
-        `counted` is the same students, without the periods that their cohort sat out.
-        """
-        features, sections, peers = self.features, students["section"], may_be_classmates(students)
-        spans = np.column_stack([students["horizon"], counted["horizon"]])
-        for elapsed, periods in np.unique(spans[wanted], axis=0).tolist():
-            horizon = self.at(periods)
-            alike = wanted & (spans == (elapsed, periods)).all(axis=1)
-            classmates = peers & (np.minimum(counted["stays"], counted["horizon"]) >= horizon.periods)
-            classmates &= np.isin(sections, sections[alike]) & features.relative.any()
-            needed = alike | classmates
-            activity = Activity(features, counted.where(needed), horizon.periods)
-            measured = features.measure(activity)
-            rows, among = (
-                np.flatnonzero(alike[needed]),
-                Classmates.among(measured, sections[needed], classmates[needed]),
-            )
-            seen = among.beside(measured, rows, features, horizon)
-            if elapsed != horizon.periods or len(rows) < needed.sum():
-                activity, measured = Activity(features, students.where(alike), elapsed), measured[:, rows]
-            yield Alike(np.flatnonzero(alike), horizon, measured, seen, activity)
+
+def nearest_horizon(horizons: Sequence[int], periods: int) -> int:
+    """Return the index of the horizon whose ratio to `periods` is nearest to 1."""
+    return min(range(len(horizons)), key=lambda index: abs(log(horizons[index] / periods)))

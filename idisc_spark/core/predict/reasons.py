@@ -5,114 +5,144 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit
 
 from idisc_spark.core.wording import period_range
 
 from .activity import Activity
 from .features import Features
 from .head import Horizon
-from .inputs import KINDS
-from .topics import Topic
+from .topics import Topic, topics_by_input
 
 LISTED_REASONS = 3
+NO_TOPIC = -1
 # In log-odds: less than this moves a probability by under a point.
 _WORTH_LISTING = 0.04
+# Overall activity is the first topic.
 _ACTIVITY = 0
 
 
 class Explanation(NamedTuple):
+    """Why some students got their scores. All but `base` have shape (students, topics)."""
+
     base: np.ndarray
     """The log-odds of the usual student at this horizon, with this course length and joining time."""
     contributions: np.ndarray
-    """Students × topics, as are the rest."""
     wordings: np.ndarray
     """Indices into `Reasons.names`."""
     amounts: np.ndarray
-    sensible: np.ndarray
+    is_consistent: np.ndarray
     """Whether the contribution goes the way that the topic, taken alone, goes."""
+
+    @property
+    def probability(self) -> np.ndarray:
+        return expit(self.base + self.contributions.sum(axis=1))
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """The reasons after some number of periods. Overall activity is the first."""
+    """The reasons that a model can give after some number of periods."""
 
+    features: Features
     topics: list[Topic]
     groups: np.ndarray
-    """Each input's topic. The one after the last is the context, which belongs to the base."""
+    """The index of each input's topic. An input that only sets the base has the index after the last."""
     leads: np.ndarray
-    """Each topic's first input, which says whether a student has more of it or less."""
+    """The index of each topic's first input, which says whether a student has more of it or less."""
     names: list[str]
-    """Every wording, topic after topic, then the one for no events; then all again for late joiners."""
+    """Each topic's wordings in turn, then the one for no events; and then all again for late joiners."""
 
     @classmethod
     def of(cls, features: Features, periods: int) -> Self:
-        about = {
-            column: topic(features, source, periods)
-            for column, source in enumerate(features.inputs)
-            if (topic := KINDS[source.kind].topic)
-        }
-        leads = {about[column].subject: column for column in features.columns("events")[:1]}
-        for column, own in about.items():
-            leads.setdefault(own.subject, column)
-        groups = np.full(len(features.inputs), len(leads))
-        groups[list(about)] = [list(leads).index(own.subject) for own in about.values()]
-        topics, grid = [about[column] for column in leads.values()], features.grid
-        window = (
-            "" if grid.time_axis is None else f" in {period_range(grid.axes[grid.time_axis], 1, periods)}"
-        )
-        names = [*(name for own in topics for name in own.names), f"no activity{window}"]
-        dated = re.compile(rf"\b{grid.unit}s? \d")
-        names += [name + " since joining" * bool(dated.search(name)) for name in names]
-        return cls(topics, groups, np.array(list(leads.values())), names)
+        """Group the inputs by the subject of their topic, and word them for that many `periods`."""
+        topic_of_input = topics_by_input(features, periods)
+        lead_of_subject: dict[str, int] = {}
+        for column in [*features.columns("events")[:1], *topic_of_input]:
+            lead_of_subject.setdefault(topic_of_input[column].subject, column)
+        subjects = list(lead_of_subject)
+        groups = np.full(len(features.inputs), len(subjects))
+        for column, topic in topic_of_input.items():
+            groups[column] = subjects.index(topic.subject)
+        topics = [topic_of_input[column] for column in lead_of_subject.values()]
 
-    def explain(self, horizon: Horizon, seen: np.ndarray, activity: Activity) -> Explanation:
-        """`seen` is what the head sees of the students, inputs × students."""
+        grid = features.grid
+        no_activity = "no activity"
+        if grid.time_axis is not None:
+            no_activity += f" in {period_range(grid.axes[grid.time_axis], 1, periods)}"
+        names = [*(name for topic in topics for name in topic.names), no_activity]
+        names_a_period = re.compile(rf"\b{grid.unit}s? \d")
+        names += [f"{name} since joining" if names_a_period.search(name) else name for name in names]
+        return cls(features, topics, groups, np.array(list(lead_of_subject.values())), names)
+
+    def explain(self, horizon: Horizon, inputs: np.ndarray, activity: Activity) -> Explanation:
+        """Split some students' log-odds among the topics, and choose each topic's wording.
+
+        `inputs` is what the head sees of them, with shape (inputs, students).
+        """
         head = horizon.heads["model"]
-        parts = head.contributions(seen, self.groups).T
-        contributions, base = parts[:, :-1], head.base + parts[:, -1]
-        centres = np.where(activity.features.relative, 0, horizon.usual)
-        excess = seen[self.leads].T - centres[self.leads]
-        behavioural = np.array([own.behavioural for own in self.topics])
-        sensible = (contributions * excess * horizon.directions[self.leads] >= 0) | ~behavioural
+        by_group = head.contributions(inputs, self.groups).T
+        contributions = by_group[:, :-1]
+        base = head.base + by_group[:, -1]
+
+        centres = np.where(self.features.relative, 0, horizon.usual)
+        excess = inputs[self.leads].T - centres[self.leads]
+        expected_direction = excess * horizon.directions[self.leads]
+        is_behavioural = np.array([topic.is_behavioural for topic in self.topics])
+        is_consistent = (contributions * expected_direction >= 0) | ~is_behavioural
 
         # Topics overlap, so a head can give one a part that only corrects another's: "more wiki" can raise
         # the risk, although wiki readers stay. Such a part is about overall activity, as is all of silence.
-        silent = activity.events == 0
-        moved = (~sensible | silent[:, None]) & behavioural
-        overall = np.where(moved, contributions, 0).sum(axis=1)
-        contributions = np.where(moved, 0, contributions)
-        contributions[:, _ACTIVITY] += overall
-        direction = horizon.directions[self.leads[_ACTIVITY]]
-        sensible[:, _ACTIVITY] = silent | (
-            contributions[:, _ACTIVITY] * excess[:, _ACTIVITY] * direction >= 0
+        is_silent = activity.summaries.events == 0
+        is_moved = (~is_consistent | is_silent[:, None]) & is_behavioural
+        moved = np.where(is_moved, contributions, 0).sum(axis=1)
+        contributions = np.where(is_moved, 0, contributions)
+        contributions[:, _ACTIVITY] += moved
+        is_consistent[:, _ACTIVITY] = is_silent | (
+            contributions[:, _ACTIVITY] * expected_direction[:, _ACTIVITY] >= 0
         )
 
-        amounts = np.column_stack([own.amount(activity) for own in self.topics])
-        sizes = np.array([len(own.names) for own in self.topics])
-        by_amount = np.array([own.named_by == "amount" for own in self.topics])
-        chosen = np.where(by_amount, amounts, np.where(excess > 0, 2, amounts != 0))
-        wordings = np.cumsum(sizes) - np.where(np.isnan(amounts) | ~sensible, 1, sizes - chosen).astype(int)
-        wordings[silent, _ACTIVITY] = sizes.sum()
-        wordings += (sizes.sum() + 1) * (activity.students["lateness"] > 0)[:, None]
-        return Explanation(base, contributions, wordings, amounts, sensible)
+        amounts = np.column_stack([topic.amount(activity) for topic in self.topics])
+        wordings = self._wordings(amounts, excess, is_consistent, is_silent, activity.lateness > 0)
+        return Explanation(base, contributions, wordings, amounts, is_consistent)
 
-    def stated(self, found: Explanation, activity: Activity) -> np.ndarray:
-        """Students × topics: the figure for each topic's `fact`."""
-        pairs = zip(self.topics, found.amounts.T, strict=True)
-        return np.column_stack([own.stated(activity) if own.stated else amount for own, amount in pairs])
-
-    def slopes(self, horizon: Horizon) -> np.ndarray:
-        """By topic, 1 where a larger figure goes with more risk, -1 where a smaller does, and else 0."""
-        signs = [own.behavioural * (1 if own.grows else -1) for own in self.topics]
+    def risk_directions(self, horizon: Horizon) -> np.ndarray:
+        """For each topic, give 1 where a larger figure goes with more risk, -1 where a smaller does, or 0."""
+        signs = [
+            (1 if topic.rises_with_input else -1) if topic.is_behavioural else 0 for topic in self.topics
+        ]
         return np.sign(horizon.directions[self.leads]) * signs
 
-    def risks(self, found: Explanation) -> np.ndarray:
-        """Students × LISTED_REASONS: the topics that raise each one's risk most, one a theme, and then -1."""
-        themes = np.unique([own.theme or own.subject for own in self.topics], return_inverse=True)[1]
-        open_ = np.where(found.sensible, found.contributions, 0)
+    def largest_risks(self, explanation: Explanation) -> np.ndarray:
+        """Choose the topics that raise each student's risk most, with one at most for each theme.
+
+        The result holds indices of topics, or NO_TOPIC where too few count, in shape (students, LISTED_REASONS).
+        """
+        themes = np.unique([topic.theme or topic.subject for topic in self.topics], return_inverse=True)[1]
+        candidates = np.where(explanation.is_consistent, explanation.contributions, 0)
         chosen = []
         for _ in range(LISTED_REASONS):
-            best = open_.argmax(axis=1)
-            chosen.append(np.where(open_.max(axis=1) >= _WORTH_LISTING, best, -1))
-            open_ = np.where(themes == themes[best, None], 0, open_)
+            largest = candidates.argmax(axis=1)
+            chosen.append(np.where(candidates.max(axis=1) >= _WORTH_LISTING, largest, NO_TOPIC))
+            candidates = np.where(themes == themes[largest, None], 0, candidates)
         return np.column_stack(chosen)
+
+    def _wordings(
+        self,
+        amounts: np.ndarray,
+        excess: np.ndarray,
+        is_consistent: np.ndarray,
+        is_silent: np.ndarray,
+        joined_late: np.ndarray,
+    ) -> np.ndarray:
+        """Choose the index in `names` of each student's wording for each topic."""
+        name_counts = np.array([len(topic.names) for topic in self.topics])
+        first_name = np.cumsum(name_counts) - name_counts
+        is_named_by_amount = np.array([topic.named_by == "amount" for topic in self.topics])
+        none_less_or_more = np.where(excess > 0, 2, amounts != 0)
+        within_topic = np.where(is_named_by_amount, amounts, none_less_or_more)
+        within_topic = np.where(np.isnan(amounts) | ~is_consistent, name_counts - 1, within_topic)
+        wordings = first_name + within_topic.astype(int)
+        no_activity = name_counts.sum()
+        wordings[is_silent, _ACTIVITY] = no_activity
+        wordings[joined_late] += no_activity + 1
+        return wordings

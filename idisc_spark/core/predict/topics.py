@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import isnan
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -12,120 +12,170 @@ from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.wording import describe, named_values, value_name
 
 from .activity import Activity
-
-if TYPE_CHECKING:
-    from .features import Features
-    from .inputs import Input
+from .features import Features
+from .inputs import KINDS, Input
 
 
 @dataclass(frozen=True)
 class Topic:
+    id: str
+    """Stays the same under any display names, so executors and the driver can both refer to the topic."""
     subject: str
-    """Inputs with one subject are one reason."""
+    """What it is about, in words. Inputs with one subject are one reason."""
     amount: Callable[[Activity], np.ndarray]
-    """Each student's figure, in units that an advisor knows. NaN where there is none."""
+    """Gives each student's figure, or NaN where there is none."""
     names: list[str]
     """The reason's wordings. The last one is also for a student whose amount explains nothing."""
     named_by: Literal["amount", "comparison"]
-    """The amount indexes `names`; or they are for none, for less than the others, and for more."""
+    """Either the amount indexes `names`, or they are for none, for less than the others, and for more."""
     fact: Callable[[float, float], str]
-    """A student's amount beside their classmates' mean, in words. The mean is NaN where there is none."""
+    """Words a student's figure beside their classmates' mean, which is NaN where there is none."""
     theme: str = ""
     """A list shows one reason at most for each theme. By default it is the subject."""
-    behavioural: bool = True
-    stated: Callable[[Activity], np.ndarray] | None = None
-    """What `fact` takes in the place of an amount that nobody could look up in the log."""
-    grows: bool = True
+    is_behavioural: bool = True
+    named_cells: Basis | None = None
+    """For a pattern, the cells that its words name. Its fact counts the events in them, which can be checked."""
+    rises_with_input: bool = True
     """Whether the amount rises with the topic's first input."""
 
 
-def activity(features: "Features", source: "Input", horizon: int) -> Topic:
+def topics_by_input(features: Features, periods: int) -> dict[int, Topic]:
+    """Give the topic of each input that has one, by the input's index, worded for that many `periods`."""
+    topics = {}
+    for column, source in enumerate(features.inputs):
+        match KINDS[source.kind].topic:
+            case "activity":
+                topics[column] = _activity_topic(features)
+            case "recency":
+                topics[column] = _recency_topic(features, periods)
+            case "value":
+                topics[column] = _value_topic(features, source)
+            case "pattern":
+                topics[column] = _pattern_topic(features, source, periods)
+            case "attribute":
+                topics[column] = _attribute_topic(features, source)
+    return topics
+
+
+def _activity_topic(features: Features) -> Topic:
     return Topic(
-        "activity",
-        lambda own: own.events,
-        [*_compared("activity", features), "the mix of activity"],
-        "comparison",
-        lambda own, others: f"{_counted(own, 'event')} so far{_beside(others)}",
+        id="activity",
+        subject="activity",
+        amount=lambda activity: activity.summaries.events,
+        names=[*_none_less_and_more("activity", features), "the mix of activity"],
+        named_by="comparison",
+        fact=lambda events, mean: f"{_quantity(events, 'event')} so far{_beside_classmates(mean)}",
     )
 
 
-def recency(features: "Features", source: "Input", horizon: int) -> Topic:
+def _recency_topic(features: Features, periods: int) -> Topic:
     unit = features.grid.unit
-    on = "on" if unit == "day" else "in"
+    preposition = "on" if unit == "day" else "in"
+    names = [
+        f"last active {preposition} {unit} {periods + 1 - ago} of {periods}" for ago in range(periods + 1)
+    ]
+
+    def periods_ago(activity: Activity) -> np.ndarray:
+        last_active = activity.summaries.last_active
+        return np.where(last_active > 0, periods + 1 - last_active, np.nan)
+
     return Topic(
-        f"last active {unit}",
-        lambda own: np.where(own.last > 0, horizon + 1 - own.last, np.nan),
-        [*(f"last active {on} {unit} {horizon + 1 - ago} of {horizon}" for ago in range(horizon + 1)), ""],
-        "amount",
-        lambda own, others: f"last active {_counted(own, unit)} ago{_beside(others)}",
-        grows=False,
+        id="recency",
+        subject=f"last active {unit}",
+        amount=periods_ago,
+        names=[*names, ""],
+        named_by="amount",
+        fact=lambda ago, mean: f"last active {_quantity(ago, unit)} ago{_beside_classmates(mean)}",
+        rises_with_input=False,
     )
 
 
-def value(features: "Features", source: "Input", horizon: int) -> Topic:
-    subject = _value(features, source.mode, features.values[source.mode][source.position])
+def _value_topic(features: Features, source: Input) -> Topic:
+    position = features.values[source.mode][source.position]
+    subject = _quoted_value(features, source.mode, position)
     return Topic(
-        subject,
-        lambda own: own.totals[source.mode][:, source.position],
-        _compared(subject, features),
-        "comparison",
-        lambda own, others: f"{subject}: {_counted(own, 'event')}{_beside(others)}",
+        id=f"mode {source.mode} value {position}",
+        subject=subject,
+        amount=lambda activity: activity.summaries.totals[source.mode][:, source.position],
+        names=_none_less_and_more(subject, features),
+        named_by="comparison",
+        fact=lambda events, mean: f"{subject}: {_quantity(events, 'event')}{_beside_classmates(mean)}",
     )
 
 
-def pattern(features: "Features", source: "Input", horizon: int) -> Topic:
-    """The two classes' copies of a pattern are one topic."""
-    grid, column = features.grid, features.twins[source.position]
+def _pattern_topic(features: Features, source: Input, periods: int) -> Topic:
+    """Make the topic of a pattern. The two classes' copies of one pattern share it."""
+    grid = features.grid
+    column = features.twins[source.position]
     vectors = [factor[:, column] for factor in features.basis.factors]
-    words = f'"{describe(vectors, grid, horizon)}"'
+    words = f'"{describe(vectors, grid, periods)}"'
     subject = f"the pattern {words}"
-    named = Basis([mask[:, None].astype(float) for mask in named_values(vectors, grid, horizon)], [0], [None])
-    widest = max((mode for mode, values in enumerate(features.values)), key=lambda m: len(features.values[m]))
+    others = _comparison_group(features)
+    masks = named_values(vectors, grid, periods)
+    widest_mode = max(range(len(vectors)), key=lambda mode: len(features.values[mode]))
     return Topic(
-        subject,
-        lambda own: own.embedding[:, column],
-        [f"none of {subject}", *(f"{how} than {features.others} of {subject}" for how in ("less", "more"))],
-        "comparison",
-        lambda own, others: f"{words}: {_counted(own, 'event')}{_beside(others)}",
-        stated=lambda own: named.project(own.counts, grid)[:, 0],
-        theme=_value(features, widest, int(vectors[widest].argmax())),
+        id=f"pattern {column}",
+        subject=subject,
+        amount=lambda activity: activity.embedding[:, column],
+        names=[f"none of {subject}", f"less than {others} of {subject}", f"more than {others} of {subject}"],
+        named_by="comparison",
+        fact=lambda events, mean: f"{words}: {_quantity(events, 'event')}{_beside_classmates(mean)}",
+        named_cells=Basis([mask[:, None].astype(float) for mask in masks], [0], [None]),
+        theme=_quoted_value(features, widest_mode, int(vectors[widest_mode].argmax())),
     )
 
 
-def attribute(features: "Features", source: "Input", horizon: int) -> Topic:
-    known = features.attributes[source.mode]
-    name, blank = known.name, f"{known.name} is not given"
-    if known.values:
-        names = [*(f"{name}: {label}" for label in [*known.labels, OTHER]), blank]
+def _attribute_topic(features: Features, source: Input) -> Topic:
+    attribute = features.attributes[source.mode]
+    name = attribute.name
+    blank = f"{name} is not given"
+    if attribute.values:
+        names = [f"{name}: {label}" for label in [*attribute.labels, OTHER]]
     else:
-        names = [*(f"{name} is {how} than {features.others}" for how in ("lower", "lower", "higher")), blank]
+        others = _comparison_group(features)
+        names = [f"{name} is {how} than {others}" for how in ("lower", "lower", "higher")]
 
-    def fact(own: float, others: float) -> str:
-        if np.isnan(own):
+    def fact(amount: float, mean: float) -> str:
+        if isnan(amount):
             return blank
-        return names[int(own)] if known.values else f"{name} is {own:.10g}{_beside(others)}"
+        return (
+            names[int(amount)] if attribute.values else f"{name} is {amount:.10g}{_beside_classmates(mean)}"
+        )
 
-    named_by: Literal["amount", "comparison"] = "amount" if known.values else "comparison"
-    return Topic(name, lambda own: own.attributes[source.mode], names, named_by, fact, behavioural=False)
+    return Topic(
+        id=f"attribute {source.mode}",
+        subject=name,
+        amount=lambda activity: activity.attributes[source.mode],
+        names=[*names, blank],
+        named_by="amount" if attribute.values else "comparison",
+        fact=fact,
+        is_behavioural=False,
+    )
 
 
-def _value(features: "Features", mode: int, position: int) -> str:
+def _comparison_group(features: Features) -> str:
+    return "classmates" if features.relative.any() else "usual"
+
+
+def _quoted_value(features: Features, mode: int, position: int) -> str:
     return f'"{value_name(features.grid, mode, position)}"'
 
 
-def _compared(subject: str, features: "Features") -> list[str]:
-    return [f"no {subject}", *(f"{how} {subject} than {features.others}" for how in ("less", "more"))]
+def _none_less_and_more(subject: str, features: Features) -> list[str]:
+    others = _comparison_group(features)
+    return [f"no {subject}", f"less {subject} than {others}", f"more {subject} than {others}"]
 
 
-def _beside(mean: float) -> str:
+def _beside_classmates(mean: float) -> str:
     return "" if isnan(mean) else f"; classmates {_figure(mean)}"
 
 
-def _counted(amount: float, unit: str) -> str:
-    return f"{_figure(amount)} {unit}{'s' * (amount != 1)}"
+def _quantity(amount: float, unit: str) -> str:
+    return f"{_figure(amount)} {unit}" if amount == 1 else f"{_figure(amount)} {unit}s"
 
 
 def _figure(amount: float) -> str:
+    """Write a number for a reader: whole from 10 up, and with one decimal below that."""
     if 0 < abs(amount) < 0.05:
         return "under 0.1"
     return f"{amount:,.0f}" if abs(amount) >= 10 else f"{amount:.1f}".removesuffix(".0")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from idisc_spark.core.budget import FEWEST_PEOPLE
+from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .roster import Roster
 from .verdicts import INTERVAL_QUANTILE, MAX_LIFT, TINY

@@ -14,30 +14,33 @@ FOLDS = 5
 
 
 def by_student(sample: Students) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Masks of the training and the test students. Those with no label are in neither."""
-    # The low bits of the hash choose the bucket.
-    return _splits(sample, (sample["person"] >> 8) % FOLDS)
+    """Yield each fold's masks of training and test students, with people dealt to the folds at random."""
+    # The lowest bits of the hash already choose the bucket of the class sums.
+    return _masks(sample, (sample.person >> 8) % FOLDS)
 
 
 def by_cohort(sample: Students) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Whole cohorts are held out, dealt largest first to the smallest fold."""
-    _, cohorts, sizes = np.unique(sample["cohort"], return_inverse=True, return_counts=True)
-    filled, folds = np.zeros(FOLDS), np.zeros(len(sizes), int)
+    """Yield each fold's masks, with whole cohorts dealt, largest first, to the smallest fold so far."""
+    _, cohort_of_student, sizes = np.unique(sample.cohort, return_inverse=True, return_counts=True)
+    fold_sizes = np.zeros(FOLDS)
+    fold_of_cohort = np.zeros(len(sizes), int)
     for cohort in np.argsort(-sizes, kind="stable"):
-        folds[cohort] = filled.argmin()
-        filled[folds[cohort]] += sizes[cohort]
-    return _splits(sample, folds[cohorts])
+        fold = fold_sizes.argmin()
+        fold_of_cohort[cohort] = fold
+        fold_sizes[fold] += sizes[cohort]
+    return _masks(sample, fold_of_cohort[cohort_of_student])
 
 
 def class_sums(students: Students, grid: Grid, transform: str) -> ClassSums:
-    """What Spark would collect, had these students been the whole roster."""
+    """Make the class sums that Spark would collect, had these labelled students been the whole roster."""
     buckets = bucket_count(grid.size)
-    sums, weights = Weighting.among(students).sums(students, transform, buckets)
+    sums, weights = Weighting.among(students).class_sums(students, transform, buckets)
     return ClassSums(sums.toarray().reshape(buckets, 2, *grid.shape), weights.reshape(buckets, 2))
 
 
-def _splits(sample: Students, folds: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    labelled = sample["label"] >= 0
-    for fold in np.unique(folds[labelled]):
-        test = labelled & (folds == fold)
-        yield labelled & ~np.isin(sample["person"], sample["person"][test]), test
+def _masks(sample: Students, fold_of_student: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each fold's masks. Unlabelled students are in neither, and no tested person is trained on."""
+    for fold in np.unique(fold_of_student[sample.is_labelled]):
+        test = sample.is_labelled & (fold_of_student == fold)
+        training = sample.is_labelled & ~np.isin(sample.person, sample.person[test])
+        yield training, test

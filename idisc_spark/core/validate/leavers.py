@@ -11,25 +11,33 @@ from idisc_spark.core.weighting import Weighting
 
 
 def lifts_while_present(sample: Students, grid: Grid, basis: Basis, transform: str) -> np.ndarray | None:
-    """Each class's lift (classes × patterns), with each period averaged over the students still there.
+    """Work out each class's lift on each pattern, averaging each period over the students still enrolled.
 
-    Periods in which either class has nobody left say nothing, and count for neither. None if nobody leaves.
+    The shape is (2, patterns), and the result is None if nobody leaves. Periods in which either class has
+    nobody left say nothing, and count for neither.
     """
-    if (sample["stays"] >= sample["length"]).all():
+    windows = sample.windows
+    if (windows.periods_enrolled >= windows.periods).all():
         return None
-    weights, labels = Weighting.among(sample)(sample), sample["label"]
+    weights = Weighting.among(sample).of_students(sample)
 
-    def reaching(trait: str) -> np.ndarray:
-        """The summed weight of each class's students for whom each period is within `trait`."""
-        ending = np.zeros((2, grid.periods + 1))
-        np.add.at(ending, (labels, sample[trait]), weights)
-        return np.cumsum(ending[:, ::-1], axis=1)[:, -2::-1]
+    def weight_by_period(periods_present: np.ndarray) -> np.ndarray:
+        """Sum the weights of those present in each period, to shape (2, periods)."""
+        by_last_period = np.zeros((2, grid.periods + 1))
+        np.add.at(by_last_period, (sample.label, periods_present), weights)
+        return np.cumsum(by_last_period[:, ::-1], axis=1)[:, -2::-1]
 
-    present, enrolled = reaching("stays"), reaching("length")
-    comparable = (present > 0).all(axis=0)
-    scale = np.divide(enrolled, present, out=np.zeros_like(present), where=comparable)
-    tensors = transformed(cut(sample.counts, grid, sample["stays"]), transform)
-    sums = group_sums(tensors, labels, weights, 2).toarray() * scale[:, grid.period(np.arange(grid.size))]
-    tiny = np.finfo(float).tiny
-    shares = basis.project(csr_array(sums), grid) / np.maximum(sums.sum(axis=1, keepdims=True), tiny)
+    still_enrolled = weight_by_period(windows.periods_enrolled)
+    had_none_left = weight_by_period(windows.periods)
+    has_both_classes = (still_enrolled > 0).all(axis=0)
+    scale = np.divide(
+        had_none_left, still_enrolled, out=np.zeros_like(still_enrolled), where=has_both_classes
+    )
+
+    tensors = transformed(cut(sample.counts, grid, windows.periods_enrolled), transform)
+    sums = (
+        group_sums(tensors, sample.label, weights, 2).toarray() * scale[:, grid.period(np.arange(grid.size))]
+    )
+    totals = np.maximum(sums.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    shares = basis.project(csr_array(sums), grid) / totals
     return shares / np.maximum(shares[::-1], 1e-12)

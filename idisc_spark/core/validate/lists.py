@@ -5,52 +5,56 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from idisc_spark.core.budget import FEWEST_PEOPLE
+from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .rates import wilson_interval
 
 
-class Tally(NamedTuple):
+class ListCounts(NamedTuple):
+    """Counts of some ranked students. All but the first count only students whose outcome is known."""
+
     flagged: int
-    """With or without a known outcome. The rest count only students with one."""
     known: int
     positives: int
     known_flagged: int
     positives_flagged: int
-    probability: float
-    """Their sum."""
+    probability_sum: float
 
 
-def judge_list(tally: Tally) -> dict[str, Any]:
+def judge_list(counts: ListCounts) -> dict[str, Any]:
+    """Work out a list's precision and reach, beside the base rate of those who were ranked for it."""
     return {
-        "flagged": tally.flagged,
-        "precision": _share(tally.positives_flagged, tally.known_flagged),
-        "reach": _share(tally.positives_flagged, tally.positives),
-        "base_rate": _share(tally.positives, tally.known),
+        "flagged": counts.flagged,
+        "precision": _share(counts.positives_flagged, counts.known_flagged),
+        "reach": _share(counts.positives_flagged, counts.positives),
+        "base_rate": _share(counts.positives, counts.known),
     }
 
 
-def judge_groups(tallies: dict[str, Tally]) -> dict[str, dict[str, Any]]:
-    """Whether the lists serve each group alike. A value that very few students have is left out."""
+def judge_groups(counts_by_group: dict[str, ListCounts]) -> dict[str, dict[str, Any]]:
+    """Work out the figures that show whether the lists serve each group alike. Tiny groups are left out."""
     return {
-        value: {
-            "students": own.known,
-            **_with_interval("flag_rate", own.known_flagged, own.known),
-            **_with_interval("reach", own.positives_flagged, own.positives),
-            "mean_probability": own.probability / own.known,
-            **_with_interval("rate", own.positives, own.known),
+        group: {
+            "students": counts.known,
+            **_share_with_interval("flag_rate", counts.known_flagged, counts.known),
+            **_share_with_interval("reach", counts.positives_flagged, counts.positives),
+            "mean_probability": counts.probability_sum / counts.known,
+            **_share_with_interval("rate", counts.positives, counts.known),
         }
-        for value, own in sorted(tallies.items())
-        if own.known >= FEWEST_PEOPLE
+        for group, counts in sorted(counts_by_group.items())
+        if counts.known >= FEWEST_PEOPLE
     }
 
 
 def judge_lead(leavers: Counter[float | None]) -> dict[str, Any]:
-    """From how many leavers were first flagged how many periods before their exit. None is never."""
+    """Work out how many leavers were flagged before their exit, and the median number of periods before.
+
+    `leavers` counts them by the periods from their first flag to their exit, and None is for never flagged.
+    """
     leads = sorted(lead for lead in leavers if lead is not None)
-    passed = np.cumsum([0, *(leavers[lead] for lead in leads)])
-    flagged = int(passed[-1])
-    middle = np.searchsorted(passed, [(flagged - 1) // 2, flagged // 2], side="right") - 1
+    leavers_before = np.cumsum([0, *(leavers[lead] for lead in leads)])
+    flagged = int(leavers_before[-1])
+    middle = np.searchsorted(leavers_before, [(flagged - 1) // 2, flagged // 2], side="right") - 1
     return {
         "leavers": leavers.total(),
         "flagged_before_exit": flagged,
@@ -62,6 +66,6 @@ def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def _with_interval(name: str, part: int, whole: int) -> dict[str, Any]:
+def _share_with_interval(name: str, part: int, whole: int) -> dict[str, Any]:
     interval = list(wilson_interval(part / whole, whole)) if whole else None
     return {name: _share(part, whole), f"{name}_interval": interval}

@@ -1,51 +1,60 @@
-"""A term replayed, period after period, as the score job would have met it."""
+"""The nights on which a finished term is judged, and what is noted of the students scored on each."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from idisc_spark.core.coverage import judge_feed
-from idisc_spark.core.predict.predictor import Predictor
-from idisc_spark.core.student_tensors import cut
-from idisc_spark.core.students import Students
-
-# A course's length in periods need not be exact in binary.
-_ROUNDING = 1e-9
+from idisc_spark.core.windows import ROUNDING, Windows, first_night_after
 
 
-def replayed(predictor: Predictor, students: Students, lag: float) -> np.ndarray:
-    """Students × (1 + periods): the probability on the log's own date, then after each complete period.
+@dataclass(frozen=True)
+class Schedule:
+    """When a term's students are judged: at each horizon, and once each for the overall figures."""
 
-    It is NaN where the student would not have been scored. A late joiner's periods lag behind the course's.
-    """
-    periods = predictor.features.grid.periods
-    probabilities = np.full((len(students), 1 + periods), np.nan)
-    probabilities[:, 0] = _probabilities(predictor, students, students["horizon"], students["own"], lag)
-    course, before = np.nan_to_num(students["duration"] / students["step"]), np.zeros(len(students), int)
-    for passed in range(1, periods + 1):
-        complete = np.floor(passed - students["lateness"] * course + _ROUNDING).clip(0)
-        complete = np.where(passed + _ROUNDING >= np.minimum(course, periods), students["length"], complete)
-        complete = np.minimum(complete, students["horizon"]).astype(int)
-        if (advanced := students["own"] & (complete > before)).any():
-            found = _probabilities(predictor, students, complete, advanced, lag)
-            probabilities[advanced, complete[advanced]] = found[advanced]
-        before = complete
-    return probabilities
+    horizons: list[int]
+    midway: bool
+    """Whether that once is halfway through a course, as by its end every leaver has gone, or at its end."""
+    as_of: float
+    """The log holds no later event."""
+    is_midterm: bool
+    """Whether some course is still running at `as_of`."""
+    night_length: float | None
+    """The time between nightly jobs, as `first_night_after` takes it."""
 
+    def night_of(self, windows: Windows, periods: int | np.ndarray, since: np.ndarray) -> np.ndarray:
+        """Return, for each student, the first night on which that many `periods` have passed `since`."""
+        return first_night_after(np.fmin(since + periods * windows.step, windows.close), self.night_length)
 
-def nearest_below(periods: np.ndarray, horizons: Sequence[int]) -> np.ndarray:
-    """The horizon at which a student is scored after each number of periods."""
-    return np.array([0, *horizons])[np.searchsorted(horizons, periods, side="right")]
+    def at_horizon(self, windows: Windows, periods: int, since: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each student's night for the horizon `periods`, and whether their course gets that far."""
+        night = self.night_of(windows, periods, since)
+        is_reached = (periods <= windows.periods_until_close(since)) & (night <= self.as_of)
+        return np.minimum(night, self.as_of), is_reached
 
+    def overall_night(self, windows: Windows, since: np.ndarray) -> np.ndarray:
+        """Return the night on which each student is judged for the overall figures.
 
-def _probabilities(
-    predictor: Predictor, students: Students, complete: np.ndarray, wanted: np.ndarray, lag: float
-) -> np.ndarray:
-    grid, probabilities = predictor.features.grid, np.full(len(students), np.nan)
-    horizon = nearest_below(complete, [own.periods for own in predictor.horizons])
-    then = Students(cut(students.counts, grid, horizon), students.traits | {"horizon": horizon})
-    feed = judge_feed(then, grid, predictor.norms, lag)
-    for alike in predictor.measure(then, feed.closed_up(then, grid), wanted & (horizon > 0) & ~feed.broken):
-        probabilities[alike.rows] = expit(alike.horizon.heads["model"].log_odds(alike.seen))
-    return probabilities
+        For a course that is still running at `as_of`, it is `as_of`.
+        """
+        length = windows.periods_until_close(since)
+        night = self.night_of(windows, (length + 1) // 2 if self.midway else length, since)
+        return np.where(windows.close > self.as_of, self.as_of, np.minimum(night, self.as_of))
+
+    def list_nights(self, origins: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """List the nights, up to `as_of`, on which a course with one of these origins reaches a horizon."""
+        instants = origins[:, None] + steps[:, None] * np.array(self.horizons)
+        nights = np.unique(first_night_after(instants, self.night_length))
+        return nights[nights <= self.as_of]
+
+    def horizon_reached_on(self, windows: Windows, night: float) -> np.ndarray:
+        """Give the horizon that each student's course reaches on just this `night`, or 0 if it reaches none."""
+        passed = np.nan_to_num(np.floor((night - windows.origin) / windows.step + ROUNDING))
+        is_tonight = first_night_after(windows.origin + passed * windows.step, self.night_length) == night
+        return np.where(is_tonight & np.isin(passed, self.horizons), passed, 0).astype(int)
+
+    def overall_list_horizon(self, windows: Windows) -> np.ndarray:
+        """Give the horizon whose list stands for each student's course in the overall figures."""
+        length = windows.periods_until_close(windows.origin)
+        # On the night that a course ends it is no longer running, so its last list is the one before.
+        wanted = (length + 1) // 2 if self.midway else length - (windows.end <= windows.close)
+        return np.take(self.horizons, np.maximum(np.searchsorted(self.horizons, wanted, side="right") - 1, 0))

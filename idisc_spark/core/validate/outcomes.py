@@ -1,86 +1,80 @@
-"""Outcomes counted by slice, predictor and fine bin of the log-odds: all that the metrics need."""
+"""Outcomes counted by slice, head and fine bin of the log-odds, which is all that the metrics need."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
+from idisc_spark.core.students import Students
+
 from .metrics import judge_probabilities
 
 BIN_WIDTH = 0.002
-KEYS = ["slicing", "slice", "predictor", "bin"]
-SCHEMA = pa.schema(
-    [
-        *((name, pa.string()) for name in KEYS[:3]),
-        *((name, pa.int64()) for name in ("bin", "positives", "students")),
-    ]
+# A slicing is a way to divide students, such as "horizon" or "cohort", and a slice is one of its values.
+SLICE_COLUMNS = ["slicing", "slice", "head"]
+BIN_COLUMNS = ["bin", "positives", "students"]
+OUTCOME_SCHEMA = pa.schema(
+    [(name, pa.string()) for name in SLICE_COLUMNS] + [(name, pa.int64()) for name in BIN_COLUMNS]
 )
 
 
-@dataclass(frozen=True)
-class Slicing:
-    """Each horizon judges the students at risk then.
+class JudgedSlice(NamedTuple):
+    slicing: str
+    slice: str
+    head: str
+    figures: dict[str, Any]
+    """What `judge_bins` gives."""
 
-    The other slicings ("overall", "cohort", "by0", ...) judge each student once: at the end of their
-    window or, with `midway`, halfway through it, since by the end every leaver has gone.
+
+def count_outcomes(
+    students: Students,
+    rows: np.ndarray,
+    log_odds: dict[str, np.ndarray],
+    horizon: int | None,
+    cohorts: list[str],
+) -> pa.Table:
+    """Count the outcomes of the students in `rows`, whose `log_odds` are by head, as an OUTCOME_SCHEMA table.
+
+    With a `horizon`, they are counted in its slice. With None, they are counted in the slicings "overall",
+    "cohort" (for the named `cohorts` only), and "by0", "by1" and so on, one for each of `students.by`.
     """
+    if horizon is not None:
+        slices = {"horizon": pa.repeat(str(horizon), len(rows))}
+    else:
+        has_a_slice = set(cohorts)
+        cohort_slices = [name if name in has_a_slice else None for name in students.cohort[rows]]
+        slices = {"overall": pa.repeat("", len(rows)), "cohort": pa.array(cohort_slices, pa.string())}
+        slices |= {
+            f"by{index}": pa.array(texts[rows], pa.string()) for index, texts in enumerate(students.by)
+        }
 
-    horizons: list[int]
-    midway: bool
-    cohorts: list[str]
-    """Those that get a slice of their own."""
-    by: int
-    """How many roster columns to slice by."""
-    dated: bool = False
-    """Whether those whose window is open on the log's date are judged at the horizon `reached` by then."""
-
-    def count(self, periods: int, traits: dict[str, np.ndarray], log_odds: dict[str, np.ndarray]) -> pa.Table:
-        """For some students at risk after `periods`, and each predictor's log-odds for them."""
-        wanted = (traits["length"] + 1) // 2 if self.midway else traits["length"]
-        if self.dated:
-            wanted = np.where(traits["reached"] < traits["length"], traits["reached"], wanted)
-        once = np.take(self.horizons, np.searchsorted(self.horizons, wanted, side="right") - 1) == periods
-        everyone, known = np.ones(len(once), bool), set(self.cohorts)
-        slices = {"horizon": (everyone, str(periods)), "overall": (once, "")}
-        sliced = once.copy()
-        sliced[once] = [name in known for name in traits["cohort"][once]]
-        slices["cohort"] = sliced, traits["cohort"][sliced]
-        slices |= {f"by{index}": (once, traits[f"by{index}"][once]) for index in range(self.by)}
-        tables = [
-            _count(
-                slicing, names, predictor, np.rint(own[rows] / BIN_WIDTH).astype(int), traits["label"][rows]
-            )
-            for predictor, own in log_odds.items()
-            for slicing, (rows, names) in slices.items()
-            if rows.any()
-        ]
-        return pa.concat_tables([SCHEMA.empty_table(), *tables])
+    labels = students.label[rows]
+    tables = [OUTCOME_SCHEMA.empty_table()]
+    for head, values in log_odds.items():
+        bins = np.rint(values / BIN_WIDTH).astype(int)
+        for slicing, names in slices.items():
+            outcomes = pa.table({"slice": names, "bin": bins, "label": labels}).drop_null()
+            grouped = outcomes.group_by(["slice", "bin"], use_threads=False)
+            counts = grouped.aggregate([("label", "sum"), ("label", "count")])
+            slice_columns = [pa.repeat(slicing, len(counts)), counts["slice"], pa.repeat(head, len(counts))]
+            bin_columns = [counts["bin"], counts["label_sum"], counts["label_count"]]
+            tables.append(pa.table(slice_columns + bin_columns, schema=OUTCOME_SCHEMA))
+    return pa.concat_tables(tables)
 
 
-def judge_slices(counts: pa.Table) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
-    """Each slicing, slice and predictor in a table of SCHEMA, with what `judge_bins` gives."""
-    values = SCHEMA.names[3:]
-    lists = counts.group_by(KEYS[:3], use_threads=False).aggregate([(name, "list") for name in values])
-    arrays = [[own.values.to_numpy() for own in lists[f"{name}_list"]] for name in values]
-    return zip(*(lists[key].to_pylist() for key in KEYS[:3]), map(judge_bins, *arrays), strict=True)
+def judge_slices(counts: pa.Table) -> Iterator[JudgedSlice]:
+    """Work out the metrics of each slice and head in an OUTCOME_SCHEMA table."""
+    grouped = counts.group_by(SLICE_COLUMNS, use_threads=False)
+    slices = grouped.aggregate([(name, "list") for name in BIN_COLUMNS])
+    for row in range(len(slices)):
+        names = [slices[name][row].as_py() for name in SLICE_COLUMNS]
+        bins = [slices[f"{name}_list"][row].values.to_numpy() for name in BIN_COLUMNS]
+        yield JudgedSlice(names[0], names[1], names[2], judge_bins(*bins))
 
 
 def judge_bins(bins: np.ndarray, positives: np.ndarray, students: np.ndarray) -> dict[str, Any]:
-    """One predictor's metrics on one slice, beside the slice's `students` and `positives`."""
+    """Work out one head's `metrics` on one slice, beside the slice's `students` and `positives`."""
     metrics = judge_probabilities(expit(bins * BIN_WIDTH), positives, students - positives)
     return {"students": int(students.sum()), "positives": int(positives.sum()), "metrics": metrics}
-
-
-def _count(
-    slicing: str, slices: np.ndarray | str, predictor: str, bins: np.ndarray, labels: np.ndarray
-) -> pa.Table:
-    names = pa.repeat(slices, len(bins)) if isinstance(slices, str) else pa.array(slices, pa.string())
-    rows = pa.table({"slice": names, "bin": bins, "label": labels})
-    counts = rows.group_by(["slice", "bin"], use_threads=False).aggregate(
-        [("label", "sum"), ("label", "count")]
-    )
-    columns = [pa.repeat(slicing, len(counts)), counts["slice"], pa.repeat(predictor, len(counts))]
-    return pa.table([*columns, counts["bin"], counts["label_sum"], counts["label_count"]], schema=SCHEMA)

@@ -15,7 +15,7 @@ from .table import TableSink
 def open_sink(
     spark: SparkSession, out: PathLike | None, table: str | None, *, key: Sequence[str], may_drop: bool
 ) -> Sink:
-    """The folder `out`, or the catalog's `table`. Nothing is read or written yet."""
+    """Make the sink for the folder `out`, or for the catalog's `table`. Nothing is read or written yet."""
     if (out is None) == (table is None):
         raise IDiscError("Give one of `out`, a folder, and `table`.")
     return (

@@ -11,19 +11,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
+from typing import NamedTuple
 
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from idisc_spark.config.spelling import plain
 from idisc_spark.errors import IDiscError
 from idisc_spark.records.run import Run
-from idisc_spark.spark.columns.expressions import plain, quoted
+from idisc_spark.spark.columns.expressions import quoted
+from idisc_spark.spark.executor.pass_counts import PASS_COUNTS
 
 # Every release has written these, and has put the key before them.
-_HALLMARKS = {"embedding", "status", "probability", "model_id"}
+_SCORE_COLUMNS = {"embedding", "status", "probability", "model_id"}
 _MARK = re.compile(r"(?P<began>\d{19})_(?P<night>.+)")
 _ABANDONED_AFTER_SECONDS = 86_400
+
+
+class Staged(NamedTuple):
+    rows: DataFrame
+    """One for each student."""
+    pass_counts: list[str]
+    """Each task's `PassCounts`, as JSON."""
 
 
 class Sink(ABC):
@@ -39,7 +49,7 @@ class Sink(ABC):
         self._mark = ""
 
     def claim(self) -> DataFrame | None:
-        """All the scores so far. Refuses a place that holds anything else, or cannot be written."""
+        """Return all the scores so far, and refuse a place that holds anything else or cannot be written."""
         self._earlier = self._claim()
         return self._earlier
 
@@ -57,15 +67,17 @@ class Sink(ABC):
         self._admitted = (as_of, state)
 
     @contextmanager
-    def staged(self, rows: DataFrame, as_of: str) -> Iterator[DataFrame]:
-        """`rows`, computed once and kept out of readers' sight until the block ends."""
+    def staged(self, rows: DataFrame, as_of: str, students: int, is_final: bool) -> Iterator[Staged]:
+        """Compute `rows` once, and keep them out of readers' sight until the block ends.
+
+        Their column PASS_COUNTS is null but in the rows that hold a task's counts. `is_final` promises that
+        the other rows, of that many `students`, will be published as they are.
+        """
         mark = f"{time.time_ns()}_{_night_in_marks(as_of)}"
-        # Each catalog refuses some characters in a column's name.
-        numbered = rows.toDF(*(f"column{index}" for index in range(len(rows.columns))))
         try:
-            self._make_mark(mark, numbered)
+            self._make_mark(mark, _numbered(rows))
             self._mark = mark
-            yield self._stage(numbered).toDF(*rows.columns)
+            yield self._stage_final(rows, as_of, students) if is_final else self._stage_and_split(rows)
         except Exception:
             # Whatever failed, the cause may be that a rival took this run's files away.
             if self._mark:
@@ -76,50 +88,54 @@ class Sink(ABC):
             with suppress(Exception):  # The next run removes what is left.
                 self._remove_mark(mark)
 
-    def replace(self, scores: DataFrame, as_of: str, students: int | None = None) -> None:
-        """Put `scores` in the place of this night's. Where `students` is given, they need not be counted."""
-        if not self._mark:
-            with self.staged(scores, as_of) as staged:
-                return self.replace(staged, as_of, students)
+    def replace(self, scores: DataFrame, as_of: str, students: int) -> None:
+        """Put the `scores` of that many `students` in the place of this night's. Call it inside `staged`."""
         self._refuse_if_overtaken()
         self._remove_rivals(as_of)
-        if self._admitted != (as_of, state := self._state(as_of)):
+        state = self._state(as_of)
+        if self._admitted != (as_of, state):
             self.claim()
             self.admit(scores, scores, as_of, inputs=[])
         # A header may change its case or spacing from one export to the next, and is still one column.
-        stored = {} if self._earlier is None else {plain(name): name for name in self._earlier.columns}
-        scores = scores.toDF(*(stored.get(plain(name), name) for name in scores.columns))
+        stored_names = {} if self._earlier is None else {plain(name): name for name in self._earlier.columns}
+        names = [stored_names.get(plain(name), name) for name in scores.columns]
+        if names != scores.columns:
+            scores = scores.toDF(*names)
         self._admitted = None
         self._commit(scores, as_of, students, state)
-        return self._refuse_if_overtaken()
+        self._refuse_if_overtaken()
 
     @abstractmethod
     def night(self, as_of: str) -> DataFrame | None:
-        """The stored scores of one night."""
+        """Return the stored scores of one night, or None if there are none."""
 
     @abstractmethod
     def dates(self) -> list[str]:
-        """The `as_of` of each stored night."""
+        """List the `as_of` of each stored night."""
 
     @abstractmethod
     def keep(self, run: Run) -> None:
         """Store the record of a run."""
 
     @abstractmethod
-    def _claim(self) -> DataFrame | None: ...
+    def _claim(self) -> DataFrame | None:
+        """Do the work of `claim`."""
 
     @abstractmethod
     def _state(self, as_of: str) -> object:
-        """A value that changes whenever the night does. None where the night is known to be absent."""
+        """Return a value that changes whenever the night does, or None where it is known to be absent."""
 
     @abstractmethod
-    def _make_mark(self, mark: str, rows: DataFrame) -> None: ...
+    def _make_mark(self, mark: str, rows: DataFrame) -> None:
+        """Make this run's scratch space, for rows with the schema of `rows`."""
 
     @abstractmethod
-    def _stage(self, rows: DataFrame) -> DataFrame: ...
+    def _stage(self, rows: DataFrame) -> DataFrame:
+        """Write `rows` to the scratch space, and return them as read from there."""
 
     @abstractmethod
-    def _marks(self) -> list[str]: ...
+    def _marks(self) -> list[str]:
+        """List the marks of all runs, this one's included."""
 
     @abstractmethod
     def _has_mark(self, mark: str) -> bool: ...
@@ -128,16 +144,28 @@ class Sink(ABC):
     def _remove_mark(self, mark: str) -> None: ...
 
     @abstractmethod
-    def _commit(self, scores: DataFrame, as_of: str, students: int | None, state: object) -> None: ...
+    def _commit(self, scores: DataFrame, as_of: str, students: int, state: object) -> None:
+        """Replace the night, which was in `state` when it was last checked, with `scores`."""
 
-    def _as_stored(self, kind: str) -> str:
-        """The type with which a column of this type would be read back."""
-        return kind
+    def _stage_final(self, rows: DataFrame, as_of: str, students: int) -> Staged:
+        """Stage rows that will be published as they are. A sink may lay them out so as to rename them."""
+        return self._stage_and_split(rows)
+
+    def _stage_and_split(self, rows: DataFrame) -> Staged:
+        """Stage `rows`, and take the tasks' counts out from among the students."""
+        staged = self._stage(_numbered(rows)).toDF(*rows.columns)
+        counts = [row[0] for row in staged.select(PASS_COUNTS).dropna().collect()]
+        return Staged(staged.where(F.col(PASS_COUNTS).isNull()).drop(PASS_COUNTS), counts)
+
+    def _as_stored(self, data_type: str) -> str:
+        """Return the type with which a column of this type would be read back."""
+        return data_type
 
     def _remove_rivals(self, as_of: str) -> None:
-        """Also what killed runs left. A recent run for another night may still be at work."""
+        """Remove the marks of other runs for this night, and old marks of any, which killed runs have left."""
         for mark in self._marks():
-            if mark == self._mark or not (parts := _MARK.fullmatch(mark)):
+            parts = _MARK.fullmatch(mark)
+            if mark == self._mark or not parts:
                 continue
             if parts["night"] == _night_in_marks(as_of):
                 self._remove_mark(mark)
@@ -153,20 +181,22 @@ class Sink(ABC):
             ) from None
 
     def _refuse_other_columns(self, earlier: DataFrame, scores: DataFrame) -> None:
-        """Nights may differ in which columns they have, but two types for one make the whole unreadable."""
-        theirs, ours = ({plain(name): kind for name, kind in frame.dtypes} for frame in (earlier, scores))
-        if not theirs.keys() >= _HALLMARKS:
+        """Refuse scores whose key or types differ from the stored ones'. Two types for a column are unreadable."""
+        stored_types = {plain(name): data_type for name, data_type in earlier.dtypes}
+        if not stored_types.keys() >= _SCORE_COLUMNS:
             raise IDiscError(f"{self.name} holds data that is not iDisc's scores. Write somewhere else.")
-        old_key = sorted(takewhile(lambda name: name not in _HALLMARKS, theirs))
-        if old_key != (new_key := sorted(map(plain, self.key))):
+        stored_key = sorted(takewhile(lambda name: name not in _SCORE_COLUMNS, stored_types))
+        key = sorted(map(plain, self.key))
+        if stored_key != key:
             raise IDiscError(
-                f"The scores in {self.name} have the key {', '.join(old_key)}, and these have "
-                f"{', '.join(new_key)}. Write somewhere else."
+                f"The scores in {self.name} have the key {', '.join(stored_key)}, and these have "
+                f"{', '.join(key)}. Write somewhere else."
             )
-        for name, kind in ours.items():
-            if name in theirs and theirs[name] != self._as_stored(kind):
+        for name, data_type in scores.dtypes:
+            stored_type = stored_types.get(plain(name))
+            if stored_type and stored_type != self._as_stored(data_type):
                 raise IDiscError(
-                    f"`{name}` is {theirs[name]} in {self.name}, and {kind} in this run. "
+                    f"`{plain(name)}` is {stored_type} in {self.name}, and {data_type} in this run. "
                     "Cast it in `students.columns`, or write somewhere else."
                 )
 
@@ -178,10 +208,13 @@ class Sink(ABC):
                 raise IDiscError(f"{self.name} is also an input of this run. Write somewhere else.")
 
     def _refuse_dropping(self, students: DataFrame, as_of: str) -> None:
-        if self.may_drop or (tonight := self.night(as_of)) is None:
+        """Refuse to replace a night that has students who are not among `students`, unless that was allowed."""
+        stored = None if self.may_drop else self.night(as_of)
+        if stored is None:
             return
-        stored, ours = (frame.select(*self._key_columns(frame)) for frame in (tonight, students))
-        if dropped := stored.join(ours, stored.columns, "left_anti").count():
+        stored_keys = stored.select(*self._key_columns(stored))
+        new_keys = students.select(*self._key_columns(students))
+        if dropped := stored_keys.join(new_keys, stored_keys.columns, "left_anti").count():
             raise IDiscError(
                 f"{self.name} has scores as of {as_of} for {dropped:,} students who are not in this run, and "
                 "they would be lost. If another config writes here, give each a place of its own; "
@@ -189,12 +222,18 @@ class Sink(ABC):
             )
 
     def _key_columns(self, frame: DataFrame) -> list[Column]:
+        """Select the key from a frame, however that spells its columns, as `key0`, `key1` and so on."""
         spelled = {plain(name): name for name in frame.columns}
         if missing := [name for name in self.key if plain(name) not in spelled]:
             raise IDiscError(f"The scores in {self.name} lack the key `{missing[0]}`. Write somewhere else.")
         return [F.col(quoted(spelled[plain(name)])).alias(f"key{i}") for i, name in enumerate(self.key)]
 
 
+def _numbered(rows: DataFrame) -> DataFrame:
+    """Name the columns by number, as each catalog refuses some characters in a column's name."""
+    return rows.toDF(*(f"column{index}" for index in range(len(rows.columns))))
+
+
 def _night_in_marks(as_of: str) -> str:
-    """A mark must be fit for the name of a table."""
+    """Spell a night so that it is fit for the name of a table."""
     return re.sub(r"\W", "_", as_of.lower())

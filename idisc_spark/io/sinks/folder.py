@@ -1,23 +1,41 @@
 """Scores in a folder, with the records of runs and the scratch space beside them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from idisc_spark.io import storage
 from idisc_spark.records.run import Run
+from idisc_spark.spark.columns.expressions import quoted
+from idisc_spark.spark.executor.pass_counts import PASS_COUNTS
 
-from .base import Sink
-from .parquet import RUNS, STAGING, Nights, claim_folder
+from .base import Sink, Staged
+from .parquet import RUNS, STAGING, NightFiles, claim_folder
+
+# Staged rows are partitioned by this column, into "scores" and "counts".
+_CONTENT = "idisc_content"
+
+
+class _FinalFiles(NamedTuple):
+    """Staged files that can become a night by being renamed."""
+
+    scores: DataFrame
+    folder: str
+    file_count: int
 
 
 class FolderSink(Sink):
+    """`--out`. A run's mark is a folder under `_staging/`, with a file `running` in it."""
+
     def __init__(
         self, spark: SparkSession, path: storage.PathLike, key: Sequence[str], may_drop: bool
     ) -> None:
         super().__init__(spark, str(path), key, may_drop)
-        self.nights = Nights(spark, path)
+        self.nights = NightFiles(spark, path)
+        self._final: _FinalFiles | None = None
 
     def night(self, as_of: str) -> DataFrame | None:
         return self.nights.night(as_of)
@@ -35,35 +53,59 @@ class FolderSink(Sink):
         return self.nights.state(as_of)
 
     def _make_mark(self, mark: str, rows: DataFrame) -> None:
-        storage.write_bytes(self._sign(mark), b"\n")
+        storage.write_bytes(self._running_file(mark), b"\n")
         # On a cluster, Spark takes a path with no scheme for one on HDFS.
         try:
-            _ = self.spark.read.text(self.nights.literal(self._sign(mark))).schema
+            _ = self.spark.read.text(self.nights.literal(self._running_file(mark))).schema
         except AnalysisException as error:
             if "PATH_NOT_FOUND" not in str(error):
                 raise
             raise self.nights.not_shared() from None
 
     def _stage(self, rows: DataFrame) -> DataFrame:
-        place = f"{self.nights.scratch(self._mark)}/rows"
-        rows.write.parquet(self.nights.for_spark(place))
-        return self.spark.read.schema(rows.schema).parquet(self.nights.literal(place))
+        folder = f"{self.nights.scratch(self._mark)}/rows"
+        rows.write.parquet(self.nights.for_spark(folder))
+        return self.spark.read.schema(rows.schema).parquet(self.nights.literal(folder))
+
+    def _stage_final(self, rows: DataFrame, as_of: str, students: int) -> Staged:
+        """Write the students' rows just as a night's files have them, and the tasks' counts in other files."""
+        folder = f"{self.nights.scratch(self._mark)}/rows"
+        file_count = self.nights.file_count(as_of, students)
+        # All files of one write have the same columns, so the counts borrow one of the scores'.
+        counts = F.col(PASS_COUNTS)
+        content = F.when(counts.isNull(), "scores").otherwise("counts")
+        files = rows.withColumns({_CONTENT: content, "status": F.coalesce(counts, "status")}).drop(
+            PASS_COUNTS, "as_of"
+        )
+        writer = files.repartition(file_count, *self._key_columns(rows)).write.option("maxRecordsPerFile", 0)
+        writer.partitionBy(_CONTENT).parquet(self.nights.for_spark(folder))
+
+        staged = self.spark.read.schema(files.schema).parquet(self.nights.literal(folder))
+        pass_counts = [row[0] for row in staged.where(F.col(_CONTENT) == "counts").select("status").collect()]
+        in_order = [quoted(name) for name in rows.columns if name != PASS_COUNTS]
+        scores = staged.where(F.col(_CONTENT) == "scores").withColumn("as_of", F.lit(as_of)).select(*in_order)
+        self._final = _FinalFiles(scores, f"{folder}/{_CONTENT}=scores", file_count)
+        return Staged(scores, pass_counts)
 
     def _marks(self) -> list[str]:
         return storage.names_in(f"{self.nights.root}/{STAGING}")
 
     def _has_mark(self, mark: str) -> bool:
-        return storage.exists(self._sign(mark))
+        return storage.exists(self._running_file(mark))
 
     def _remove_mark(self, mark: str) -> None:
-        # The sign goes first, so that its run never takes a part of its files for the whole.
-        storage.remove(self._sign(mark))
+        # This file goes first, so that its run never takes a part of its files for the whole.
+        storage.remove(self._running_file(mark))
         storage.discard(self.nights.scratch(mark))
 
-    def _commit(self, scores: DataFrame, as_of: str, students: int | None, state: object) -> None:
-        self.nights.write(
-            scores, as_of, self._key_columns(scores), students, self._mark, self._refuse_if_overtaken
-        )
+    def _commit(self, scores: DataFrame, as_of: str, students: int, state: object) -> None:
+        final = self._final
+        if final and final.scores is scores and final.file_count == self.nights.file_count(as_of, students):
+            self.nights.move_in(final.folder, as_of, final.file_count, self._refuse_if_overtaken)
+        else:
+            self.nights.write(
+                scores, as_of, self._key_columns(scores), students, self._mark, self._refuse_if_overtaken
+            )
 
-    def _sign(self, mark: str) -> str:
+    def _running_file(self, mark: str) -> str:
         return f"{self.nights.scratch(mark)}/running"

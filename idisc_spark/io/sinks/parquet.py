@@ -22,72 +22,92 @@ STUDENTS_A_FILE = 2_000_000
 _FILE = re.compile(r"scores(?:-\d+-of-(?P<files>\d+))?\.parquet")
 
 
-class Nights:
+class NightFiles:
+    """The files of the nights under one folder, which is `--out` or the location of a Parquet table."""
+
     def __init__(self, spark: SparkSession, path: storage.PathLike) -> None:
-        self.spark, self.name, self.root = spark, str(path), storage.absolute(path)
+        self.spark = spark
+        self.name = str(path)
+        self.root = storage.absolute(path)
         self._prefix = "file:" if self.name.startswith("file:") else ""
 
     def read(self, files: list[str]) -> DataFrame | None:
-        return (
-            self.spark.read.option("mergeSchema", True).parquet(*map(self.literal, files)) if files else None
-        )
+        """Read some nights' `files` with all their columns, or return None if there are no files."""
+        if not files:
+            return None
+        return self.spark.read.option("mergeSchema", True).parquet(*map(self.literal, files))
 
     def night(self, as_of: str) -> DataFrame | None:
+        """Read one night, without its column `as_of`."""
         return self.read([f"{self._folder(as_of)}/{file.base_name}" for file in self._files(as_of)])
 
     def dates(self) -> list[str]:
+        """List the `as_of` of each night's folder."""
         folders = (name.partition("=") for name in storage.names_in(self.root))
         return [unquote(as_of) for column, _, as_of in folders if column == "as_of"]
 
     def state(self, as_of: str) -> object:
+        """Return a value that changes whenever the night's files do, or None if it has none."""
         return [(file.base_name, file.size, file.mtime_ns) for file in self._files(as_of)] or None
 
     def scratch(self, mark: str) -> str:
+        """Return the scratch folder of the run with this mark."""
         return f"{self.root}/{STAGING}/{mark}"
+
+    def file_count(self, as_of: str, students: int) -> int:
+        """Say into how many files a night is split: as it was before, or else by its number of `students`."""
+        names = [_FILE.fullmatch(file.base_name) for file in self._files(as_of)]
+        return max((int(name["files"] or 1) for name in names if name), default=files_for(students))
 
     def write(
         self,
         scores: DataFrame,
         as_of: str,
         key: list[Column],
-        students: int | None,
+        students: int,
         mark: str,
         confirm: Callable[[], None],
     ) -> None:
-        """`confirm` is called once the new files are whole, just before they replace the old."""
-        if old := [_FILE.fullmatch(file.base_name) for file in self._files(as_of)]:
-            count = max(int(name["files"] or 1) for name in old if name)
-        else:
-            count = files_for(scores, students)
-        place = f"{self.scratch(mark)}/night"
-        in_shares(scores, key, count).drop("as_of").write.option("maxRecordsPerFile", 0).parquet(
-            self.for_spark(place)
-        )
-        parts = {
-            int(part[1]): name for name in storage.names_in(place) if (part := re.match(r"part-(\d+)", name))
-        }
+        """Write scores that are already computed in the run's scratch folder, and `move_in` those files."""
+        count = self.file_count(as_of, students)
+        folder = f"{self.scratch(mark)}/night"
+        writer = in_shares(scores, key, count).drop("as_of").write.option("maxRecordsPerFile", 0)
+        writer.parquet(self.for_spark(folder))
+        self.move_in(folder, as_of, count, confirm)
+
+    def move_in(self, folder: str, as_of: str, count: int, confirm: Callable[[], None]) -> None:
+        """Rename the files that Spark wrote in `folder`, from `count` tasks, over those of the night.
+
+        `confirm` is called just before the first is renamed, and may raise to prevent that.
+        """
+        parts = {}
+        for name in storage.names_in(folder):
+            if task := re.match(r"part-(\d+)", name):
+                parts[int(task[1])] = name
         confirm()
         if not parts:
             raise self.not_shared()
         for index in range(count):
             name = "scores.parquet" if count == 1 else f"scores-{index + 1}-of-{count}.parquet"
             if index in parts:
-                storage.move(f"{place}/{parts[index]}", f"{self._folder(as_of)}/{name}")
+                storage.move(f"{folder}/{parts[index]}", f"{self._folder(as_of)}/{name}")
             else:  # Spark writes no file for an empty share.
                 storage.remove(f"{self._folder(as_of)}/{name}")
 
     def not_shared(self) -> IDiscError:
+        """Make the error for a folder that Spark's executors and the driver do not both reach."""
         return IDiscError(
             f"Spark and the driver do not see the same files in {self.name}. "
             "Give a place that every node shares, with its scheme, such as hdfs://, s3a:// or file://."
         )
 
-    def literal(self, place: str) -> str:
-        """Spark's reader takes every path for a glob."""
-        return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", self.for_spark(place))
+    def literal(self, path: str) -> str:
+        """Spell a path for Spark's reader, which takes every path for a glob."""
+        return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", self.for_spark(path))
 
-    def for_spark(self, place: str) -> str:
-        return self._prefix + re.sub(r"^/dbfs/", "dbfs:/", place)
+    def for_spark(self, path: str) -> str:
+        """Spell a path of the driver's as Spark names it."""
+        return self._prefix + re.sub(r"^/dbfs/", "dbfs:/", path)
 
     def _folder(self, as_of: str) -> str:
         return f"{self.root}/as_of={quote(as_of)}"
@@ -96,38 +116,45 @@ class Nights:
         return [file for file in storage.entries_in(self._folder(as_of)) if _FILE.fullmatch(file.base_name)]
 
 
-def files_for(scores: DataFrame, students: int | None) -> int:
-    return max(1, math.ceil((scores.count() if students is None else students) / STUDENTS_A_FILE))
+def files_for(students: int) -> int:
+    """Say how many files, each written by one task, the scores of that many students need."""
+    return max(1, math.ceil(students / STUDENTS_A_FILE))
 
 
 def in_shares(scores: DataFrame, key: list[Column], count: int) -> DataFrame:
-    """`scores` in `count` partitions. They are already computed, so one task need not wait for a shuffle."""
+    """Split `scores` by key into `count` partitions. They are already computed, so one task need not wait for a shuffle."""
     return scores.coalesce(1) if count == 1 else scores.repartition(count, *key)
 
 
 def claim_folder(path: str) -> list[str]:
-    """The files of scores in a writable folder that holds nothing else. Needs no Spark."""
-    root, files, is_file = storage.absolute(path), [], False
+    """List the files of scores in a folder, and refuse one that holds anything else or cannot be written.
 
-    def visible(folder: str) -> list[fs.FileInfo]:
-        return [e for e in storage.entries_in(folder) if e.base_name[:1] != "." and e.base_name != "_SUCCESS"]
-
+    This needs no Spark.
+    """
+    root = storage.absolute(path)
+    is_file = False
     # Rights on `prefix/*` do not include asking about `prefix`. Any other fault shows below.
     with suppress(IDiscError):
         is_file = storage.is_file(root)
     if is_file:
         raise IDiscError(f"{path} is a file, and scores need a folder. Give a new or empty one.")
-    for entry in visible(root):
-        if (name := entry.base_name) in (RUNS, STAGING):
-            continue
-        is_night = name.startswith("as_of=") and not entry.is_file
-        for found in (
-            [f"{name}/{inner.base_name}" for inner in visible(f"{root}/{name}")] if is_night else [name]
-        ):
-            if not _FILE.fullmatch(found.partition("/")[2]):
-                raise IDiscError(
-                    f"{path} holds {found}, which iDisc did not write. Give a new or empty folder."
-                )
-            files.append(f"{root}/{found}")
+    contents = []
+    for entry in _visible_entries(root):
+        name = entry.base_name
+        if name.startswith("as_of=") and not entry.is_file:
+            contents += [f"{name}/{file.base_name}" for file in _visible_entries(f"{root}/{name}")]
+        elif name not in (RUNS, STAGING):
+            contents.append(name)
+    for name in contents:
+        if not _FILE.fullmatch(name.partition("/")[2]):
+            raise IDiscError(f"{path} holds {name}, which iDisc did not write. Give a new or empty folder.")
     storage.require_writable(path)
-    return files
+    return [f"{root}/{name}" for name in contents]
+
+
+def _visible_entries(folder: str) -> list[fs.FileInfo]:
+    """List a folder without its hidden files and Spark's `_SUCCESS`."""
+    entries = storage.entries_in(folder)
+    return [
+        entry for entry in entries if not entry.base_name.startswith(".") and entry.base_name != "_SUCCESS"
+    ]

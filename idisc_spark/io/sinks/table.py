@@ -15,7 +15,7 @@ from idisc_spark.records.run import Run
 from idisc_spark.spark.columns.expressions import leaves, quoted
 
 from .base import Sink
-from .parquet import Nights, claim_folder, files_for, in_shares
+from .parquet import NightFiles, claim_folder, files_for, in_shares
 
 _RUN_COLUMNS = ["run_id", "as_of", "record"]
 _NO_DELTA = "DATA_SOURCE_NOT_FOUND|Unsupported format in USING"
@@ -24,17 +24,20 @@ _COLUMN_MAPPING = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
 
 
 class TableSink(Sink):
+    """`--table`. A run's mark is a scratch table beside it, `NAME_staging_MARK`."""
+
     def __init__(self, spark: SparkSession, name: str, key: Sequence[str], may_drop: bool) -> None:
         super().__init__(spark, name, key, may_drop)
-        *self._schema, self._own = catalog.name_parts(name)
-        self._table, self._runs = self._sibling(""), self._sibling("_runs")
-        self._found: catalog.Details | None = None
+        *self._schema, self._table_name = catalog.name_parts(name)
+        self._table = self._sibling("")
+        self._runs = self._sibling("_runs")
+        self._known_details: catalog.Details | None = None
 
     def night(self, as_of: str) -> DataFrame | None:
         if (details := self._details()) is None:
             return None
         if details.provider == "parquet":
-            night = Nights(self.spark, details.location).night(as_of)
+            night = NightFiles(self.spark, details.location).night(as_of)
             return None if night is None else night.withColumn("as_of", F.lit(as_of))
         return self.spark.table(self._table).where(F.col("as_of") == as_of)
 
@@ -42,7 +45,7 @@ class TableSink(Sink):
         if (details := self._details()) is None:
             return []
         if details.provider == "parquet":
-            return Nights(self.spark, details.location).dates()
+            return NightFiles(self.spark, details.location).dates()
         return [row.as_of for row in self.spark.table(self._table).select("as_of").distinct().collect()]
 
     def keep(self, run: Run) -> None:
@@ -53,10 +56,13 @@ class TableSink(Sink):
         row.write.insertInto(self._runs)
 
     def _claim(self) -> DataFrame | None:
-        known, schema = self.spark.catalog, catalog.identifier(*self._schema)
-        if schema and not known.databaseExists(schema):
+        schema = catalog.identifier(*self._schema)
+        if schema and not self.spark.catalog.databaseExists(schema):
             raise IDiscError(f"The catalog has no schema {schema}; create it first.")
-        if known.tableExists(self._runs) and self.spark.table(self._runs).columns != _RUN_COLUMNS:
+        if (
+            self.spark.catalog.tableExists(self._runs)
+            and self.spark.table(self._runs).columns != _RUN_COLUMNS
+        ):
             raise IDiscError(
                 f"{self._runs} is not iDisc's table of runs. Choose another name for the scores."
             )
@@ -71,7 +77,7 @@ class TableSink(Sink):
         if (details := self._details()) is None:
             return None
         if details.provider == "parquet":
-            return Nights(self.spark, details.location).state(as_of)
+            return NightFiles(self.spark, details.location).state(as_of)
         self._refresh(details)
         return catalog.snapshot(self.spark, self._table)
 
@@ -90,7 +96,7 @@ class TableSink(Sink):
             row.tableName.lower()
             for row in self.spark.sql(f"SHOW TABLES {inside} LIKE '*_staging_*'").collect()
         )
-        prefix = f"{self._own.lower()}_staging_"
+        prefix = f"{self._table_name.lower()}_staging_"
         return [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
 
     def _has_mark(self, mark: str) -> bool:
@@ -104,39 +110,45 @@ class TableSink(Sink):
             purge = "PURGE" if catalog.describe(self.spark, scratch).provider == "iceberg" else ""
             self.spark.sql(f"DROP TABLE IF EXISTS {scratch} {purge}")
         if (details := self._details()) and details.provider == "parquet":
-            storage.discard(Nights(self.spark, details.location).scratch(mark))
+            storage.discard(NightFiles(self.spark, details.location).scratch(mark))
 
-    def _commit(self, scores: DataFrame, as_of: str, students: int | None, state: object) -> None:
+    def _commit(self, scores: DataFrame, as_of: str, students: int, state: object) -> None:
         if self._details() is None:
             self._create(self._table, scores.schema, "PARTITIONED BY (as_of)")
         details = self._details()
         assert details is not None
         stored = self.spark.table(self._table).schema
-        new = [field for field in scores.schema if field.name not in stored.names]
+        new_fields = [field for field in scores.schema if field.name not in stored.names]
+        self._allow_columns(details, new_fields)
+        if details.provider == "parquet":
+            self._commit_files(NightFiles(self.spark, details.location), scores, as_of, students)
+            return
         if details.provider == "delta":
-            if _has_odd_names(new) and "delta.columnMapping.mode=" not in details.properties:
-                self.spark.sql(f"ALTER TABLE {self._table} SET {_COLUMN_MAPPING}")
             options = {"mergeSchema": "true"}
         else:
-            if new:
-                self.spark.sql(f"ALTER TABLE {self._table} ADD COLUMNS ({catalog.columns_sql(new)})")
             # Iceberg would send a whole partition to one task, and overwrite a commit made since `state`.
             options = {"distribution-mode": "none", "isolation-level": "serializable"}
-            options |= {} if state is None else {"validate-from-snapshot-id": str(state)}
-        if details.provider == "parquet":
-            self._commit_files(Nights(self.spark, details.location), scores, as_of, students)
-            return
+            if state is not None:
+                options["validate-from-snapshot-id"] = str(state)
         columns = [
             F.col(quoted(field.name))
             if field.name in scores.columns
             else F.lit(None).cast(field.dataType).alias(field.name)
-            for field in [*stored, *new]
+            for field in [*stored, *new_fields]
         ]
-        scores = in_shares(scores, self._key_columns(scores), files_for(scores, students))
+        scores = in_shares(scores, self._key_columns(scores), files_for(students))
         scores.select(*columns).writeTo(self._table).options(**options).overwrite(F.col("as_of") == as_of)
 
-    def _commit_files(self, nights: Nights, scores: DataFrame, as_of: str, students: int | None) -> None:
-        """INSERT OVERWRITE would delete the partition first."""
+    def _allow_columns(self, details: catalog.Details, new_fields: list[T.StructField]) -> None:
+        """Alter the table so that it takes these further columns. Delta adds them itself, as it writes."""
+        if details.provider != "delta":
+            if new_fields:
+                self.spark.sql(f"ALTER TABLE {self._table} ADD COLUMNS ({catalog.columns_sql(new_fields)})")
+        elif _needs_column_mapping(new_fields) and "delta.columnMapping.mode=" not in details.properties:
+            self.spark.sql(f"ALTER TABLE {self._table} SET {_COLUMN_MAPPING}")
+
+    def _commit_files(self, nights: NightFiles, scores: DataFrame, as_of: str, students: int) -> None:
+        """Replace a night of a Parquet table by renaming files, as INSERT OVERWRITE would delete it first."""
         nights.write(
             scores, as_of, self._key_columns(scores), students, self._mark, self._refuse_if_overtaken
         )
@@ -144,20 +156,18 @@ class TableSink(Sink):
         self.spark.sql(f"ALTER TABLE {self._table} ADD IF NOT EXISTS PARTITION (as_of = '{as_of}')")
         self.spark.catalog.refreshTable(self._table)
 
-    def _as_stored(self, kind: str) -> str:
+    def _as_stored(self, data_type: str) -> str:
         details = self._details()
-        return (
-            re.sub(r"\b(?:tiny|small)int\b", "int", kind)
-            if details and details.provider == "iceberg"
-            else kind
-        )
+        if details and details.provider == "iceberg":
+            return re.sub(r"\b(?:tiny|small)int\b", "int", data_type)
+        return data_type
 
     def _create(self, table: str, schema: T.StructType, partitions: str = "") -> None:
+        """Create a table as Delta where Spark has that, and otherwise as Parquet."""
         create = f"CREATE TABLE IF NOT EXISTS {table} ({catalog.columns_sql(schema.fields)})"
+        properties = _COLUMN_MAPPING if _needs_column_mapping(schema.fields) else ""
         try:
-            self.spark.sql(
-                f"{create} USING delta {partitions} {_COLUMN_MAPPING * _has_odd_names(schema.fields)}"
-            )
+            self.spark.sql(f"{create} USING delta {partitions} {properties}")
         except Exception as error:
             if not re.search(_NO_DELTA, str(error)):
                 raise
@@ -165,18 +175,16 @@ class TableSink(Sink):
             self.spark.sql(f"{create} USING parquet {partitions}")
 
     def _details(self) -> catalog.Details | None:
-        """None until the table exists. Refuses a table in which a night could not be replaced safely."""
-        if self._found is None and self.spark.catalog.tableExists(self._table):
-            found = catalog.describe(self.spark, self._table)
-            if found.provider not in ("delta", "iceberg") and (found.provider, found.partitioned_by) != (
-                "parquet",
-                ["as_of"],
-            ):
+        """Describe the table, or return None until it exists. Refuses one whose nights cannot be replaced safely."""
+        if self._known_details is None and self.spark.catalog.tableExists(self._table):
+            details = catalog.describe(self.spark, self._table)
+            is_parquet_by_night = details.provider == "parquet" and details.partitioned_by == ["as_of"]
+            if details.provider not in ("delta", "iceberg") and not is_parquet_by_night:
                 raise IDiscError(
                     f"{self.name} is not a table of iDisc's scores. Give the name of a new table."
                 )
-            self._found = found
-        return self._found
+            self._known_details = details
+        return self._known_details
 
     def _refresh(self, details: catalog.Details) -> None:
         # Delta reads its log afresh by itself, and Databricks' serverless compute refuses this call.
@@ -187,9 +195,10 @@ class TableSink(Sink):
         return self._sibling(f"_staging_{mark}")
 
     def _sibling(self, suffix: str) -> str:
-        return catalog.identifier(*self._schema, self._own + suffix)
+        """Return the quoted name of the table in the same schema whose name has this `suffix` added."""
+        return catalog.identifier(*self._schema, self._table_name + suffix)
 
 
-def _has_odd_names(fields: list[T.StructField]) -> bool:
-    """Delta takes them only with column mapping, which is otherwise left off, as older readers lack it."""
+def _needs_column_mapping(fields: list[T.StructField]) -> bool:
+    """Tell whether Delta takes some name only with column mapping, which older readers lack."""
     return any(_NEEDS_COLUMN_MAPPING.search(name) for name, *_ in leaves(T.StructType(fields)))

@@ -65,7 +65,7 @@ def head_effects(record: Record, periods: int) -> list[PartialEffect]:
             continue
         values = input_values[first_input]  # (points,)
         is_possible = np.ones(len(values), dtype=bool)
-        if topic.behavioural:  # An amount of activity is never negative.
+        if topic.is_behavioural:  # An amount of activity is never negative.
             is_possible &= values >= 0
         if topic.named_by == "amount":  # The input counts periods, so it can be shown as it is.
             is_possible &= values <= periods

@@ -2,76 +2,88 @@
 
 from itertools import pairwise
 
-from idisc_spark.core.budget import FEWEST_PEOPLE
+from idisc_spark import thresholds
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.wording import value_name
 from idisc_spark.errors import IDiscError
 from idisc_spark.records.accounting import FeedGap
-from idisc_spark.spark.executor.observations import Observations
+from idisc_spark.spark.executor.pass_counts import NO_STUDENT, PassCounts
 from idisc_spark.spark.log import Log
 
-# This many students are never all silent for `max_lag` by chance, nor half as many for twice as long.
-_ENOUGH_STUDENTS = 20
-_FEWEST_WITNESSES = 10
-# Up to three students' events, this many times `max_lag` after everyone else's, are strays.
-_STRAY_LAGS = 3
+_GAPS_IN_A_REFUSAL = 5
 
 
-def newest_event(log: Log, seen: Observations) -> float | None:
-    """How far the feed reaches. Only the students' own rows can vouch for it, unless very few have any."""
-    if log.settings.time is None or seen.newest == float("-inf"):
+def newest_event(log: Log, counts: PassCounts) -> float | None:
+    """Return the instant that the feed reaches, or None if it has no event with a time.
+
+    Only the students' own rows count, unless very few students have any. Nor do the rows of a few students
+    that come long after everyone else's.
+    """
+    if not counts.latest_events:
         return None
-    if seen["students"]["active"] < _FEWEST_WITNESSES:
-        return seen.newest
-    return _without_strays(log, seen)
+    if counts.students["active"] < thresholds.FEWEST_ACTIVE_STUDENTS:
+        return max(counts.latest_events.values())
+    latest = sorted(instant for address, instant in counts.latest_events.items() if address != NO_STUDENT)
+    long_silence = thresholds.STRAY_LAGS * log.longest_lag
+    for earlier, later in pairwise(latest):
+        if later - earlier > long_silence and _is_a_stall(counts, earlier, long_silence):
+            return earlier
+    return latest[-1]
 
 
-def stall(log: Log, seen: Observations) -> str | None:
-    """Why the feed has stalled, if it has."""
-    if (newest := newest_event(log, seen)) is None or not _is_a_stall(log, seen, newest, log.lag):
+def describe_stall(log: Log, counts: PassCounts) -> str | None:
+    """Return the message for a feed that has stalled, or None if it has not."""
+    newest = newest_event(log, counts)
+    if newest is None or not _is_a_stall(counts, newest, log.longest_lag):
         return None
     lag = log.settings.events.max_lag or ("2d" if log.clock.calendar else "one step")
     return (
         f"The feed has stalled: the students' newest event is at {log.clock.show(newest)}, but periods up to "
-        f"{log.clock.show(max(seen['until']))} are counted, so they would look idle. "
+        f"{log.clock.show(max(counts.counted_until))} are counted, so they would look idle. "
         f"That is more than `events.max_lag` ({lag}). Load the missing events, give an earlier --as-of, "
         "or raise `events.max_lag` if the silence is real."
     )
 
 
-def feed_gaps(log: Log, grid: Grid, seen: Observations) -> list[FeedGap]:
-    """Those that touch the most students come first."""
-    show = log.clock.show if log.settings.time else lambda _: ""
-    return [
-        FeedGap(cohort, problem, value and value_name(grid, *value), show(first), show(last), students)
-        for (cohort, problem, value, first, last), students in sorted(
-            seen["gaps"].items(), key=lambda item: (-item[1], item[0][0], item[0][3])
-        )
-        if students >= FEWEST_PEOPLE
-    ]
+def feed_gaps(log: Log, grid: Grid, counts: PassCounts) -> list[FeedGap]:
+    """Put into words the gaps that touch enough students to be shown, with those that touch most first."""
+
+    def shown(instant: float) -> str:
+        return log.clock.show(instant) if log.settings.time else ""
+
+    gaps = []
+    for gap in sorted(counts.gaps, key=lambda gap: (-counts.gaps[gap], gap.cohort, gap.first)):
+        if counts.gaps[gap] >= thresholds.FEWEST_PEOPLE:
+            value = None if gap.value is None else value_name(grid, *gap.value)
+            gaps.append(
+                FeedGap(gap.cohort, gap.problem, value, shown(gap.first), shown(gap.last), counts.gaps[gap])
+            )
+    return gaps
 
 
-def refuse_a_broken_feed(seen: Observations, gaps: list[FeedGap], changes: list[str]) -> None:
-    """Finished courses have a say only where none is running."""
-    statuses = seen["statuses"]
-    running = any(statuses[status, True] for status in ("scored", "no_data"))
-    scored, broken = statuses["scored", running], statuses["no_data", running]
-    if broken > scored:
-        worst = [f"  {gap}" for gap in gaps if gap.problem != "quiet"][:5]
-        heading = f"The feed is broken for {broken:,} of {broken + scored:,} students, who would look idle:"
+def refuse_a_broken_feed(counts: PassCounts, gaps: list[FeedGap], value_changes: list[str]) -> None:
+    """Refuse a night on which most students are `no_data`, showing its `gaps` and `value_changes`.
+
+    Count only running courses. If there are none, count finished ones.
+    """
+    statuses = counts.running if counts.running["scored"] or counts.running["no_data"] else counts.finished
+    broken = statuses["no_data"]
+    students = broken + statuses["scored"]
+    if broken > thresholds.MOST_NO_DATA_SHARE * students:
+        heading = f"The feed is broken for {broken:,} of {students:,} students, who would look idle:"
+        worst = [f"  {gap}" for gap in gaps if gap.problem != "quiet"][:_GAPS_IN_A_REFUSAL]
         remedy = (
             "Load the missing events, or give an earlier --as-of. If a recent silence is real, raise "
             "`events.max_lag`; if the platform has changed, rename values in `events.columns` or fit again."
         )
-        raise IDiscError("\n".join([heading, *worst, *changes, remedy]))
+        raise IDiscError("\n".join([heading, *worst, *value_changes, remedy]))
 
 
-def _without_strays(log: Log, seen: Observations) -> float:
-    long = _STRAY_LAGS * log.lag
-    before_a_gap = [earlier for later, earlier in pairwise(seen.latest) if later - earlier > long]
-    return next((own for own in reversed(before_a_gap) if _is_a_stall(log, seen, own, long)), seen.latest[0])
-
-
-def _is_a_stall(log: Log, seen: Observations, newest: float, lag: float) -> bool:
-    silences = [(round(until - newest, 3), students) for until, students in seen["until"].items()]
-    return sum(students * span / lag for span, students in silences if span > lag) >= _ENOUGH_STUDENTS
+def _is_a_stall(counts: PassCounts, newest: float, lag: float) -> bool:
+    """Tell whether so many students have counted periods over `lag` after `newest` that it is no chance."""
+    student_lags = 0.0
+    for until, students in counts.counted_until.items():
+        silence = round(until - newest, 3)
+        if silence > lag:
+            student_lags += students * silence / lag
+    return student_lags >= thresholds.STALL_STUDENT_LAGS

@@ -2,48 +2,84 @@
 
 from collections import Counter
 
+from idisc_spark import thresholds
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.executor.layout import SEPARATOR
-from idisc_spark.spark.executor.observations import Observations
-from idisc_spark.spark.executor.spellings import bare, shape, stem
+from idisc_spark.spark.executor.encoding import RowStatus
+from idisc_spark.spark.executor.pass_counts import PassCounts
+from idisc_spark.spark.executor.spellings import KEY_SEPARATOR, bare, shape, stem
+from idisc_spark.spark.log import Log
 
-# Fewer could be members of staff whose keys happen to be like those of idle students.
-_FEWEST_COINCIDENCES = 3
-_NOTICEABLE_SHARE = 0.04
+from .examples import keys_not_on_roster
+
+KeyPair = tuple[str, str]
+"""A key in the events that is not on the roster, and the key of an idle student whose it seems to be."""
 
 
-def refuse_other_spellings(key: list[str], seen: Observations) -> None:
-    if pair := _misspelt(seen):
-        stranger, idle = (repr(own.replace(SEPARATOR, ", ")) for own in pair)
+def refuse_other_spellings(log: Log, counts: PassCounts) -> None:
+    """Refuse a log in which keys that are not on the roster seem to be those of students with no events."""
+    if not (counts.rows[RowStatus.NOT_ON_ROSTER] and counts.idle_keys):
+        return
+    sample, unknown_keys = keys_not_on_roster(log)
+    unknown = sorted(sample)
+    idle = sorted(counts.idle_keys)
+    pair = (
+        _differing_in_punctuation(unknown, idle)
+        or _differing_in_prefix(unknown, idle)
+        or _of_unfamiliar_shape(unknown, unknown_keys, idle, counts)
+    )
+    if pair:
+        in_events, on_roster = [repr(key.replace(KEY_SEPARATOR, ", ")) for key in pair]
         raise IDiscError(
             f"Some students have no events, while the events have keys that are not on the roster and "
-            f"seem to be theirs: for {', '.join(key)}, the events have {stranger} and the roster "
-            f"has {idle}. "
+            f"seem to be theirs: for {', '.join(log.settings.key)}, the events have {in_events} and the roster "
+            f"has {on_roster}. "
             "A spreadsheet drops leading zeros and rounds long numbers. Export both tables with the key as "
             "text, or make them alike with `columns`. If they are other people, use `events.where`."
         )
 
 
-def _misspelt(seen: Observations) -> tuple[str, str] | None:
-    """A stranger's key and an idle student's, as an example."""
-    strangers, idle = sorted(seen.keys["strangers"]), sorted(seen.keys["idle"])
-    if not (strangers and idle):
+def _differing_in_punctuation(unknown: list[str], idle: list[str]) -> KeyPair | None:
+    """Find an unknown key that is an idle student's but for leading zeros, spaces, commas or accents."""
+    idle_by_bare_form = {bare(key): key for key in idle}
+    for key in unknown:
+        if bare(key) in idle_by_bare_form:
+            return key, idle_by_bare_form[bare(key)]
+    return None
+
+
+def _differing_in_prefix(unknown: list[str], idle: list[str]) -> KeyPair | None:
+    """Find a pair where most unknown keys of one shape, such as "stu-123", have an idle student's stem."""
+    idle_by_stem = {stem(key): key for key in idle}
+    lookalikes = [key for key in unknown if stem(key) in idle_by_stem]
+    unknown_by_shape = Counter(map(shape, unknown))
+    lookalikes_by_shape = Counter(map(shape, lookalikes))
+    for key in lookalikes:
+        matches = lookalikes_by_shape[shape(key)]
+        is_most = matches > thresholds.LOOKALIKE_SHARE * unknown_by_shape[shape(key)]
+        if matches >= thresholds.FEWEST_LOOKALIKE_KEYS and is_most:
+            return key, idle_by_stem[stem(key)]
+    return None
+
+
+def _of_unfamiliar_shape(
+    unknown: list[str], unknown_keys: int, idle: list[str], counts: PassCounts
+) -> KeyPair | None:
+    """Find a pair where far too many students are idle, and about as many keys look unlike theirs, as hashes do.
+
+    `unknown` is a sample of all the `unknown_keys`.
+    """
+    idle_shapes = set(map(shape, idle))
+    unfamiliar = [key for key in unknown if shape(key) not in idle_shapes]
+    if not unfamiliar:
         return None
-    by_bare, by_stem = ({form(key): key for key in idle} for form in (bare, stem))
-    if same := next((key for key in strangers if bare(key) in by_bare), None):
-        return same, by_bare[bare(same)]
-
-    # As where one table has a prefix or a domain: most strangers of one shape have an idle student's stem.
-    shapes, alike = Counter(map(shape, strangers)), [key for key in strangers if stem(key) in by_stem]
-    for own, count in Counter(map(shape, alike)).items():
-        if count >= _FEWEST_COINCIDENCES and count > shapes[own] / 2:
-            return next((key, by_stem[stem(key)]) for key in alike if shape(key) == own)
-
-    # As where some keys are hashed: more are idle than in any cohort of training, by the number of odd keys.
-    students, usual = seen["students"], set(map(shape, idle))
-    odd = [key for key in strangers if shape(key) not in usual]
-    excess = students["idle"] - students["expected idle"]
-    noticeable = max(_NOTICEABLE_SHARE * seen["until"].total(), 4 * students["expected idle"] ** 0.5, 10)
-    if excess >= noticeable and students["strangers"] * len(odd) / len(strangers) >= excess / 2:
-        return odd[0], idle[0]
+    expected_idle = counts.students["expected idle"]
+    excess = counts.students["idle"] - expected_idle
+    noticeable = max(
+        thresholds.IDLE_EXCESS_SHARE * counts.counted_until.total(),
+        thresholds.IDLE_EXCESS_DEVIATIONS * expected_idle**0.5,
+        thresholds.IDLE_EXCESS_STUDENTS,
+    )
+    unfamiliar_keys = unknown_keys * len(unfamiliar) / len(unknown)
+    if excess >= noticeable and unfamiliar_keys >= thresholds.UNFAMILIAR_KEYS_PER_IDLE_STUDENT * excess:
+        return unfamiliar[0], idle[0]
     return None

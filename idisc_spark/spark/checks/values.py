@@ -1,69 +1,81 @@
 """How the values of the category modes differ from those in training."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
-from idisc_spark.core.budget import FEWEST_PEOPLE
-from idisc_spark.core.grid import Grid
+from idisc_spark import thresholds
+from idisc_spark.core.grid import Axis, Grid
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.executor.layout import SEPARATOR
-from idisc_spark.spark.executor.observations import Observations
+from idisc_spark.spark.executor.pass_counts import PassCounts
 from idisc_spark.spark.log import Log
 
-_SPARSE = 0.01
-_NAMED = 5
-# In log(1 + events), summed over the students: about forty of them, with an event each.
-_SURELY_MISSED = 30
+from .examples import unknown_values
+
+_VALUES_SHOWN = 5
 
 
-def refuse_unknown_values(log: Log, grid: Grid, seen: Observations) -> None:
-    for mode, totals in seen["values"].items():
-        axis, events = grid.axes[mode], np.asarray(totals)
-        known, present = events[:-2].sum(), events[:-1].sum()
-        # A sparse column, such as a grade, can be blank or hold a few odd values early in a course.
-        changed = known < axis.known_share * present / 2 and present >= _SPARSE * events.sum()
-        if axis.kind == "category" and (
-            changed or (events.any() and not present and axis.present_share > 0.5)
-        ):
-            found = [text for own, text, _ in _unknown(seen) if own == mode]
-            if present and not found and not log.needs_roster[mode]:
-                found = [str(row[0]) for row in log.events.select(log.readings[mode]).dropna().head(_NAMED)]
+def refuse_unknown_values(log: Log, grid: Grid, counts: PassCounts) -> None:
+    """Refuse a log in which a category's values are mostly new to the model, or have all gone blank."""
+    for mode, axis, totals in _categories(grid, counts):
+        # An axis ends with `(other)` and `(missing)`.
+        known = totals[:-2].sum()
+        filled = totals[:-1].sum()
+        is_mostly_new = known < thresholds.KNOWN_VALUES_FLOOR * axis.known_share * filled
+        is_sparse = filled < thresholds.SPARSE_COLUMN_SHARE * totals.sum()
+        has_gone_blank = totals.any() and not filled and axis.present_share > thresholds.USUALLY_FILLED_SHARE
+        if (is_mostly_new and not is_sparse) or has_gone_blank:
+            in_log = [value.text for value in unknown_values(log, grid, mode)] if filled else []
             raise IDiscError(
                 f"The model does not fit this log: most events have a value of the mode {axis.name} that it "
-                f"has never seen. The log has {', '.join(map(repr, found[:_NAMED])) or 'blanks'}; "
-                f"the model knows {', '.join(map(repr, axis.labels[:-2][:_NAMED]))}. "
+                f"has never seen. The log has {', '.join(map(repr, in_log[:_VALUES_SHOWN])) or 'blanks'}; "
+                f"the model knows {', '.join(map(repr, axis.labels[:-2][:_VALUES_SHOWN]))}. "
                 "Check the export, or fit a model on this platform's log."
             )
 
 
-def new_values(grid: Grid, seen: Observations) -> dict[str, list[str]]:
-    """Those that enough people have, and that are commoner than all the rare values of training together."""
-    found, used = defaultdict(list), sum(rows for fate, rows in seen["rows"].items() if not fate)
-    for mode, text, rows in _unknown(seen):
-        people = seen.people.get(f"{mode}{SEPARATOR}{text}", ())
-        if len(people) >= FEWEST_PEOPLE and rows > (1 - grid.axes[mode].known_share) * used:
-            found[grid.axes[mode].name].append(text)
-    return {mode: values[:_NAMED] for mode, values in found.items()}
+def new_values(log: Log, grid: Grid, counts: PassCounts) -> dict[str, list[str]]:
+    """List, by mode, the values that the model has never seen and that are worth naming.
+
+    Enough people must have such a value, and it must be commoner than all of training's rare values together.
+    """
+    by_mode = {}
+    for mode, axis, totals in _categories(grid, counts):
+        usual_other_events = (1 - axis.known_share) * totals.sum()
+        if axis.known_share >= thresholds.CLOSED_VOCABULARY_SHARE and totals[-2] > usual_other_events:
+            texts = [
+                value.text
+                for value in unknown_values(log, grid, mode)
+                if value.people >= thresholds.FEWEST_PEOPLE and value.events > usual_other_events
+            ]
+            if texts:
+                by_mode[axis.name] = texts[:_VALUES_SHOWN]
+    return by_mode
 
 
-def vanished_values(predictor: Predictor, seen: Observations) -> dict[str, list[str]]:
-    """Those that no event has, although the training students had them by the same horizons."""
-    features, found = predictor.features, defaultdict(list)
-    horizons = seen["horizons"].items()
-    for column in features.columns("total") if horizons else []:
+def vanished_values(predictor: Predictor, counts: PassCounts) -> dict[str, list[str]]:
+    """List, by mode, the values that no event has, although training's students had them by the same horizons."""
+    features = predictor.features
+    expected = np.zeros(len(features.inputs))
+    for (_, periods), students in counts.scored.items():
+        expected += students * predictor.at(periods).usual
+    by_mode = defaultdict(list)
+    for column in features.columns("total"):
         source = features.inputs[column]
-        axis, position = features.grid.axes[source.mode], features.values[source.mode][source.position]
-        expected = sum(
-            np.asarray(sums)[0] * predictor.at(periods).usual[column] for periods, sums in horizons
-        )
-        if expected >= _SURELY_MISSED and not np.asarray(seen["values"][source.mode])[position]:
-            found[axis.name].append(axis.labels[position])
-    return dict(found)
+        axis = features.grid.axes[source.mode]
+        position = features.values[source.mode][source.position]
+        if (
+            expected[column] >= thresholds.VANISHED_VALUE_AMOUNT
+            and not counts.value_totals[axis.name][position]
+        ):
+            by_mode[axis.name].append(axis.labels[position])
+    return dict(by_mode)
 
 
-def _unknown(seen: Observations) -> list[tuple[int, str, float]]:
-    """Mode, value and rows, the commonest first."""
-    notes = sorted(seen["unknown"].items(), key=lambda item: (-item[1], item[0]))
-    return [(int(mode), text, rows) for note, rows in notes for mode, _, text in [note.partition(SEPARATOR)]]
+def _categories(grid: Grid, counts: PassCounts) -> Iterator[tuple[int, Axis, np.ndarray]]:
+    """Yield each category's mode, its axis, and the used events at each of its positions."""
+    for mode, axis in enumerate(grid.axes):
+        if axis.kind == "category" and axis.name in counts.value_totals:
+            yield mode, axis, counts.value_totals[axis.name]

@@ -1,74 +1,84 @@
-"""Judge a saved model at every horizon, on students whose outcome is known."""
+"""Judge a saved model at every horizon, on whole cohorts whose outcomes are known."""
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from idisc_spark.core.coverage import judge_feed
+from idisc_spark.core.feed import judge_feed
+from idisc_spark.core.night import score_at
 from idisc_spark.core.predict.predictor import Predictor
-from idisc_spark.core.students import Students
-from idisc_spark.core.validate.nights import replayed
-from idisc_spark.core.validate.outcomes import KEYS, SCHEMA, Slicing, judge_bins
+from idisc_spark.core.validate.nights import Schedule
+from idisc_spark.core.validate.outcomes import (
+    BIN_COLUMNS,
+    OUTCOME_SCHEMA,
+    SLICE_COLUMNS,
+    count_outcomes,
+    judge_bins,
+)
 
-from .chunks import chunks
-from .observations import Observations
-from .summing import with_sound_feed
-
-OBSERVED = "observed"
-
-
-def count_outcomes(
-    shared: Any, lag: float, slicing: Slicing, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    """Outcomes by slice, predictor and bin. The slicing OBSERVED has the observations as its slice."""
-    predictor: Predictor = shared.value
-    seen = Observations()
-    for chunk in chunks(batches, predictor.features.grid, predictor.panel, seen):
-        students = with_sound_feed(chunk, predictor.features.grid, predictor.norms, lag, seen)
-        for periods, judged, log_odds in nights(predictor, students, lag):
-            yield from slicing.count(periods, judged, log_odds).to_batches()
-    row = dict.fromkeys(SCHEMA.names, 0) | dict(zip(KEYS, [OBSERVED, seen.to_json(), "", 0], strict=True))
-    yield pa.RecordBatch.from_pylist([row], SCHEMA)
+from .cohorts import read_cohorts
+from .pass_counts import PASS_COUNTS, PassCounts
+from .summing import count_labelled
 
 
-def nights(
-    predictor: Predictor, students: Students, lag: float
-) -> Iterator[tuple[int, dict[str, np.ndarray], dict[str, np.ndarray]]]:
-    """Each horizon as the score job would have met it: some students' traits, and each head's log-odds."""
-    grid, norms = predictor.features.grid, predictor.norms
-    has_gaps = bool(judge_feed(students.having(horizon=students["stays"]), grid, norms, lag).gaps)
-    students = students.having(reached=students["horizon"])
-    for periods in (horizon.periods for horizon in predictor.horizons):
-        then = students.having(horizon=np.minimum(students["horizon"], periods) * (students["stays"] > 0))
-        counted = judge_feed(then, grid, norms, lag).closed_up(then, grid) if has_gaps else then
-        wanted = then["own"] & (then["label"] >= 0) & (then["stays"] >= periods) & (counted["horizon"] > 0)
-        for alike in predictor.measure(then, counted, wanted):
-            log_odds = {name: head.log_odds(alike.seen) for name, head in alike.horizon.heads.items()}
-            yield periods, {name: values[alike.rows] for name, values in then.traits.items()}, log_odds
+@dataclass(frozen=True)
+class JudgingTask:
+    predictor: Any
+    """A broadcast, whose `.value` is the `Predictor`."""
+    schedule: Schedule
+    lag: float | None
+    sliced_cohorts: list[str]
+    """The cohorts that get figures of their own."""
 
 
-def replay_nights(shared: Any, lag: float, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Each student's hash, and what `replayed` gives, whether or not their outcome is known."""
-    predictor: Predictor = shared.value
-    for students, _ in chunks(batches, predictor.features.grid, predictor.panel, Observations()):
-        found = replayed(predictor, students, lag)[students["own"]]
-        offsets = np.arange(0, found.size + 1, found.shape[1], dtype=np.int32)
-        columns = [
-            pa.array(students["student"][students["own"]]),
-            pa.ListArray.from_arrays(offsets, found.ravel()),
-        ]
-        yield pa.record_batch(columns, ["student", "probabilities"])
+def judge_cohorts(task: JudgingTask, buckets: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Score the labelled students on the night that their course reached each horizon, and count outcomes.
+
+    The rows have OUTCOME_SCHEMA. The last has the slicing PASS_COUNTS, and the task's counts as its slice.
+    """
+    predictor: Predictor = task.predictor.value
+    schedule = task.schedule
+    pass_counts = PassCounts()
+    for cohorts in read_cohorts(buckets, predictor.grid, pass_counts):
+        students = cohorts.students
+        windows = students.windows
+        was_scored = np.zeros(len(students), bool)
+        for horizon in [*schedule.horizons, None]:
+            if horizon is None:
+                now = schedule.overall_night(windows, windows.origin)
+                is_reached = np.ones(len(students), bool)
+            else:
+                now, is_reached = schedule.at_horizon(windows, horizon, windows.origin)
+            is_judged = students.is_labelled & is_reached
+            if not is_judged.any():
+                continue
+            for prediction in score_at(students, predictor, now, task.lag, is_judged).predictions:
+                was_scored[prediction.rows] = True
+                outcomes = count_outcomes(
+                    students, prediction.rows, prediction.log_odds(), horizon, task.sliced_cohorts
+                )
+                yield from outcomes.to_batches()
+
+        elapsed = windows.periods_complete(schedule.as_of)
+        is_broken = judge_feed(students, elapsed, predictor.grid, predictor.norms, task.lag).broken
+        count_labelled(cohorts, elapsed, is_broken & ~was_scored, pass_counts)
+
+    last_row = {"slicing": PASS_COUNTS, "slice": pass_counts.to_json(), "head": ""} | dict.fromkeys(
+        BIN_COLUMNS, 0
+    )
+    yield pa.RecordBatch.from_pylist([last_row], OUTCOME_SCHEMA)
 
 
-def judge_lists(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """From each slice's lists of bins and counts to its metrics, as JSON, so that the driver gets no bins."""
+def judge_collected_bins(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Replace each slice's lists of bins and counts by its `figures` as JSON, so the driver gets no bins."""
     for batch in batches:
-        lists = [[own.values.to_numpy() for own in batch[name]] for name in SCHEMA.names[3:]]
-        metrics = [
-            json.dumps(judge_bins(*own) if own[-1].any() else None) for own in zip(*lists, strict=True)
-        ]
-        columns = {name: batch[name] for name in KEYS[:3]}
-        yield pa.RecordBatch.from_pydict(columns | {"metrics": pa.array(metrics, pa.string())})
+        figures = []
+        for row, slicing in enumerate(batch["slicing"].to_pylist()):
+            bins = [batch[name][row].values.to_numpy() for name in BIN_COLUMNS]
+            figures.append(None if slicing == PASS_COUNTS else json.dumps(judge_bins(*bins)))
+        columns = {name: batch[name] for name in SLICE_COLUMNS}
+        yield pa.RecordBatch.from_pydict(columns | {"figures": pa.array(figures, pa.string())})

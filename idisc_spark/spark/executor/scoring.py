@@ -1,29 +1,42 @@
-"""Score and explain chunks of students."""
+"""Score whole cohorts, and lay out the results as Arrow columns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit
 
-from idisc_spark.core.coverage import judge_feed
 from idisc_spark.core.grid import Grid
-from idisc_spark.core.predict.predictor import Alike, Predictor
-from idisc_spark.core.predict.reasons import Reasons
-from idisc_spark.core.students import Students
+from idisc_spark.core.night import Night, Status, score_at
+from idisc_spark.core.predict.inputs import pattern_inputs
+from idisc_spark.core.predict.list_facts import ListFacts, list_facts
+from idisc_spark.core.predict.predictor import Prediction, Predictor
+from idisc_spark.core.predict.reasons import NO_TOPIC, Explanation, Reasons
+from idisc_spark.core.student_tensors import transformed, with_values
+from idisc_spark.thresholds import SMALLEST_TYPICAL_COHORT
 
-from .chunks import Chunk, chunks
-from .facts import packed_facts
-from .observations import Observations
+from .cohorts import Cohorts, read_cohorts
+from .pass_counts import PASS_COUNTS, GapKey, PassCounts
 
-STATUSES = ("scored", "not_started", "left", "no_data")
-OBSERVED = "_observed"
+STATUS_NAMES = [status.name.lower() for status in Status]
+# A smaller contribution is only rounding, and is given as no reason.
 _NEGLIGIBLE = 1e-12
 
-# What `score` can give, by name. The last two are what an advisor's list is made from.
-COMPUTED = {
+_REASON = pa.struct([("name", pa.string()), ("contribution", pa.float64())])
+_RISK = pa.struct([("topic", pa.string()), ("amount", pa.float64()), ("mean_amount", pa.float64())])
+# Events by period are float32 arrays as bytes, which Spark moves many times as fast as lists.
+_FACTS = pa.struct(
+    [
+        ("risks", pa.list_(_RISK)),
+        ("mean_probability", pa.float64()),
+        ("by_period", pa.binary()),
+        ("mean_by_period", pa.binary()),
+        ("has_outrun", pa.bool_()),
+    ]
+)
+COLUMN_TYPES = {
     "embedding": pa.list_(pa.float64()),
     "status": pa.string(),
     "horizon": pa.int32(),
@@ -31,120 +44,191 @@ COMPUTED = {
     "course_running": pa.bool_(),
     "probability": pa.float64(),
     "base": pa.float64(),
-    "reasons": pa.list_(pa.struct([("name", pa.string()), ("contribution", pa.float64())])),
-    "cohort": pa.string(),
-    "facts": pa.binary(),
+    "reasons": pa.list_(_REASON),
+    "_cohort": pa.string(),
+    "_facts": _FACTS,
+    PASS_COUNTS: pa.string(),
 }
+"""What `score_cohorts` can give. `_facts` holds the `ListFacts`, and PASS_COUNTS the task's `PassCounts`."""
 
 
-def score(
-    shared: Any, lag: float, most: int | None, names: list[str], batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    """The columns `names`: carried ones, COMPUTED ones, and OBSERVED, which only the last row has.
+@dataclass(frozen=True)
+class ScoringTask:
+    predictor: Any
+    """A broadcast, whose `.value` is the `Predictor`."""
+    as_of: float
+    lag: float | None
+    most_reasons: int | None
+    """How many reasons each student gets, the largest first. None is all of them."""
+    columns: list[str]
+    """Those to give: carried columns of the roster, and keys of COLUMN_TYPES."""
 
-    Each student gets their `most` largest reasons, or all.
-    """
-    predictor: Predictor = shared.value
-    features, seen, types = predictor.features, Observations(), {OBSERVED: pa.string(), **COMPUTED}
-    reasons_after = cache(lambda periods: Reasons.of(features, periods))
 
-    def noting_types() -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            types.update({field.name: field.type for field in batch["_roster"].type if field.name[0] == "_"})
+def score_cohorts(task: ScoringTask, buckets: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Yield a row for each student. If PASS_COUNTS is asked for, one last row has only that."""
+    predictor: Predictor = task.predictor.value
+    reasons_after = cache(lambda periods: Reasons.of(predictor.features, periods))
+    pass_counts = PassCounts()
+    types = dict(COLUMN_TYPES)
+
+    def noting_carried_types() -> Iterator[pa.RecordBatch]:
+        for batch in buckets:
+            roster_fields = batch["roster"].type.value_type
+            types.update({field.name: field.type for field in roster_fields if field.name.startswith("_")})
             yield batch
 
-    def rows_of(columns: dict[str, Any], size: int) -> pa.RecordBatch:
-        return pa.record_batch([columns.get(name, pa.nulls(size, types[name])) for name in names], names)
+    def as_rows(columns: dict[str, pa.Array]) -> pa.RecordBatch:
+        size = len(next(iter(columns.values())))
+        arrays = [columns[name] if name in columns else pa.nulls(size, types[name]) for name in task.columns]
+        return pa.record_batch(arrays, task.columns)
 
-    for chunk in chunks(noting_types(), features.grid, predictor.panel, seen):
-        students, own = chunk.students, chunk.students["own"]
-        counted, status = _standing(predictor, chunk, lag, seen)
-        everyone = chunk.carried | {
-            "embedding": _rows(features.embed(students.counts)[own]),
-            "status": pa.array(STATUSES).take(status[own]),
-            "horizon": pa.array(students["horizon"][own], pa.int32()),
-            "events": pa.array(students.counts.sum(axis=1)[own]),
-            "course_running": pa.array(students["running"][own]),
-            "cohort": pa.array(students["cohort"][own], pa.string()),
-        }
-        everyone = {name: column for name, column in everyone.items() if name in names}
-        if len(others := np.flatnonzero(status[own])):
-            yield rows_of({name: column.take(others) for name, column in everyone.items()}, len(others))
-        for alike in predictor.measure(students, counted, own & (status == 0)):
-            _count_inputs(seen, students, alike)
-            rows = alike.rows - np.count_nonzero(~own)
-            columns = _explained(alike, reasons_after(alike.activity.horizon), most, "facts" in names, seen)
-            yield rows_of({name: column.take(rows) for name, column in everyone.items()} | columns, len(rows))
-    if OBSERVED in names and seen.sums:
-        yield rows_of({OBSERVED: pa.array([seen.to_json()])}, 1)
+    for cohorts in read_cohorts(noting_carried_types(), predictor.grid, pass_counts):
+        night = score_at(cohorts.students, predictor, task.as_of, task.lag)
+        if PASS_COUNTS in task.columns:
+            _count_night(night, cohorts.keys, predictor, task.as_of, pass_counts)
+        yield from map(as_rows, _columns_of_night(night, cohorts, task, reasons_after))
+    if PASS_COUNTS in task.columns and (pass_counts.rows or pass_counts.students):
+        yield as_rows({PASS_COUNTS: pa.array([pass_counts.to_json()])})
 
 
-def list_cells(grid: Grid, names: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The carried columns, then each student's horizon, cells and counts."""
-    for students, carried in chunks(batches, grid, 1, Observations()):
-        students = students.where(students["own"])
-        counts, lengths = students.counts, np.diff(students.counts.indptr)
-        columns = {
-            "horizon": pa.array(students["horizon"], pa.int32()),
-            "cells": _lists(lengths, pa.array(counts.indices, pa.int32())),
-            "counts": _lists(lengths, pa.array(counts.data)),
-        }
-        yield pa.RecordBatch.from_pydict(carried | columns).select(names)
-
-
-def _standing(
-    predictor: Predictor, chunk: Chunk, lag: float, seen: Observations
-) -> tuple[Students, np.ndarray]:
-    """The students without the periods that their cohort sat out, and each one's place in STATUSES."""
-    students, grid, norms = chunk.students, predictor.features.grid, predictor.norms
-    feed = judge_feed(students, grid, norms, lag)
-    status = np.select([students["left"], students["horizon"] == 0, feed.broken], [2, 1, 3], 0)
-    own, running = students["own"], students["running"]
-    pairs = np.bincount((2 * status + running)[own], minlength=2 * len(STATUSES)).tolist()
-    seen.add("statuses", (((STATUSES[place // 2], bool(place % 2)), n) for place, n in enumerate(pairs)))
-    seen.add("students", [("outrun", int((own & (status == 0) & students["outrun"]).sum()))])
-    idle_share = 1 if norms is None else 1 - np.r_[0, norms.reached][students["horizon"]]
-    seen.count_students(students, own & np.isin(status, (0, 3)), chunk.carried["_text"], idle_share)
-    seen.count_gaps(students, feed.gaps)
-    return feed.closed_up(students, grid), status
-
-
-def _count_inputs(seen: Observations, students: Students, alike: Alike) -> None:
-    """For each cohort and horizon: the students, and the sum of their patterns' inputs."""
-    _, first, section = np.unique(students["section"][alike.rows], return_index=True, return_inverse=True)
-    patterns = alike.measured[alike.activity.features.columns("pattern")]
-    sums = np.array([np.bincount(section), *(np.bincount(section, values) for values in patterns)]).T
-    periods = alike.horizon.periods
-    seen.add("horizons", [(periods, sums.sum(axis=0))])
-    seen.add(
-        "cohorts", zip(((name, periods) for name in students["cohort"][alike.rows[first]]), sums, strict=True)
-    )
-
-
-def _explained(
-    alike: Alike, reasons: Reasons, most: int | None, for_lists: bool, seen: Observations
-) -> dict[str, pa.Array]:
-    found, size = reasons.explain(alike.horizon, alike.seen, alike.activity), len(alike.rows)
-    order = np.argsort(-np.abs(found.contributions), axis=1)[:, :most]
-    largest, wordings = (
-        np.take_along_axis(own, order, axis=1) for own in (found.contributions, found.wordings)
-    )
-    shown = np.abs(largest) > _NEGLIGIBLE
-    fields = [pa.array(reasons.names).take(wordings[shown]), pa.array(largest[shown])]
-    columns = {
-        "horizon": pa.array(np.full(size, alike.horizon.periods, np.int32)),
-        "probability": pa.array(expit(found.base + found.contributions.sum(axis=1))),
-        "base": pa.array(found.base),
-        "reasons": _lists(shown.sum(axis=1), pa.StructArray.from_arrays(fields, ["name", "contribution"])),
+def _columns_of_night(
+    night: Night[Prediction], cohorts: Cohorts, task: ScoringTask, reasons_after: Callable[[int], Reasons]
+) -> Iterator[dict[str, pa.Array]]:
+    """Yield the output's columns, first for the students who are not scored and then for each prediction."""
+    predictor: Predictor = task.predictor.value
+    features = predictor.features
+    students = night.students
+    of_everyone = cohorts.carried | {
+        "status": pa.array(STATUS_NAMES).take(night.status),
+        "horizon": pa.array(
+            np.where(night.status == Status.SCORED, night.counted, night.elapsed), pa.int32()
+        ),
+        "events": pa.array(students.counts.sum(axis=1)),
+        "course_running": pa.array(students.windows.is_running(task.as_of)),
+        "_cohort": pa.array(students.cohort, pa.string()),
     }
-    if for_lists:
-        columns["facts"] = packed_facts(alike, reasons, found, seen)
-    return columns
+
+    def of_rows(rows: np.ndarray, embedding: np.ndarray) -> dict[str, pa.Array]:
+        columns = {name: column.take(rows) for name, column in of_everyone.items() if name in task.columns}
+        return columns | {
+            "embedding": _lists(np.full(len(rows), embedding.shape[1]), pa.array(embedding.ravel()))
+        }
+
+    unscored = np.flatnonzero(night.status != Status.SCORED)
+    if len(unscored):
+        yield of_rows(unscored, features.embed(students.counts[unscored, :]))
+
+    for rows, horizon, activity, inputs in night.predictions:
+        elapsed = int(night.elapsed[rows[0]])
+        if elapsed != activity.periods:
+            # The head saw the course as if it had paused, but what is said of a student follows the calendar.
+            activity = features.activity(students.take(rows), elapsed)
+        reasons = reasons_after(elapsed)
+        explanation = reasons.explain(horizon, inputs, activity)
+        columns = of_rows(rows, activity.embedding) | {
+            "probability": pa.array(explanation.probability),
+            "base": pa.array(explanation.base),
+            "reasons": _reasons_column(explanation, reasons, task.most_reasons),
+        }
+        if "_facts" in task.columns:
+            scored = students.take(rows)
+            facts = list_facts(scored, elapsed, horizon, reasons, explanation)
+            has_outrun = scored.windows.has_outrun(task.as_of, predictor.grid.periods)
+            columns["_facts"] = _facts_column(facts, reasons, has_outrun)
+        yield columns
 
 
-def _rows(matrix: np.ndarray) -> pa.Array:
-    return _lists(np.full(len(matrix), matrix.shape[1]), pa.array(matrix.ravel()))
+def _reasons_column(explanation: Explanation, reasons: Reasons, most: int | None) -> pa.Array:
+    """List each student's `most` largest reasons, as (name, contribution)."""
+    order = np.argsort(-np.abs(explanation.contributions), axis=1)[:, :most]
+    contributions = np.take_along_axis(explanation.contributions, order, axis=1)
+    wordings = np.take_along_axis(explanation.wordings, order, axis=1)
+    is_shown = np.abs(contributions) > _NEGLIGIBLE
+    fields = [pa.array(reasons.names).take(wordings[is_shown]), pa.array(contributions[is_shown])]
+    return _lists(is_shown.sum(axis=1), pa.StructArray.from_arrays(fields, fields=list(_REASON)))
+
+
+def _facts_column(facts: ListFacts, reasons: Reasons, has_outrun: np.ndarray) -> pa.Array:
+    is_risk = facts.topics != NO_TOPIC
+    topic_ids = pa.array([topic.id for topic in reasons.topics]).take(facts.topics[is_risk])
+    risk_fields = [topic_ids, pa.array(facts.amounts[is_risk]), pa.array(facts.mean_amounts[is_risk])]
+    fields = [
+        _lists(is_risk.sum(axis=1), pa.StructArray.from_arrays(risk_fields, fields=list(_RISK))),
+        pa.array(facts.mean_probability),
+        pa.array([row.tobytes() for row in facts.by_period], pa.binary()),
+        pa.array([row.tobytes() for row in facts.mean_by_period], pa.binary()),
+        pa.array(has_outrun),
+    ]
+    return pa.StructArray.from_arrays(fields, fields=list(_FACTS))
+
+
+def _count_night(
+    night: Night[Prediction], keys: pa.Array, predictor: Predictor, as_of: float, pass_counts: PassCounts
+) -> None:
+    """Add to `pass_counts` all that the checks need to know of this night's students."""
+    students = night.students
+    is_running = students.windows.is_running(as_of)
+    for by_status, chosen in (pass_counts.running, is_running), (pass_counts.finished, ~is_running):
+        sizes = np.bincount(night.status[chosen], minlength=len(Status))
+        by_status.update(dict(zip(STATUS_NAMES, sizes.tolist(), strict=True)))
+    has_outrun = students.windows.has_outrun(as_of, predictor.grid.periods)
+    pass_counts.students["outrun"] += int((has_outrun & (night.status == Status.SCORED)).sum())
+
+    should_be_active = np.isin(night.status, [Status.SCORED, Status.NO_DATA])
+    idle_share = 1.0 if predictor.norms is None else 1 - predictor.norms.share_reached(night.elapsed)
+    pass_counts.count_idle(students, keys, night.elapsed, should_be_active, idle_share)
+
+    for gap in night.gaps:
+        key = GapKey(students.cohort[gap.rows[0]], gap.problem, gap.value, float(gap.first), float(gap.last))
+        pass_counts.gaps[key] += int((night.status[gap.rows] != Status.LEFT).sum())
+
+    for prediction in night.predictions:
+        _, first_row, cohort, sizes = np.unique(
+            students.part[prediction.rows], return_index=True, return_inverse=True, return_counts=True
+        )
+        patterns = pattern_inputs(prediction.activity.embedding)
+        sums = np.array([np.bincount(cohort, values) for values in patterns]).T
+        names = students.cohort[prediction.rows[first_row]]
+        for name, size, cohort_sums in zip(names, sizes.tolist(), sums, strict=True):
+            group = (name if size >= SMALLEST_TYPICAL_COHORT else None, prediction.horizon.periods)
+            pass_counts.scored[group] += size
+            pass_counts.pattern_sums[group] = pass_counts.pattern_sums.get(group, 0) + cohort_sums
+
+
+def list_cells(
+    grid: Grid, as_of: float, columns: list[str], buckets: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Yield each student's carried columns, `horizon`, non-zero `cells` and their `counts`."""
+    for students, _, carried in read_cohorts(buckets, grid, PassCounts()):
+        lengths = np.diff(students.counts.indptr)
+        tensors = {
+            "horizon": pa.array(students.windows.periods_complete(as_of), pa.int32()),
+            "cells": _lists(lengths, pa.array(students.counts.indices, pa.int32())),
+            "counts": _lists(lengths, pa.array(students.counts.data)),
+        }
+        yield pa.RecordBatch.from_pydict(carried | tensors).select(columns)
+
+
+def compare_with_pattern(
+    features: Any, pattern: int, columns: list[str], buckets: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Yield each student's carried columns, `events`, and `similarity`: their tensor's cosine with a pattern.
+
+    `features` is a broadcast of the model's `Features`, and `pattern` an index into their basis.
+    """
+    grid = features.value.grid
+    for students, _, carried in read_cohorts(buckets, grid, PassCounts()):
+        tensors = transformed(students.counts, features.value.transform)
+        norms = np.sqrt(with_values(tensors, np.square(tensors.data)).sum(axis=1))
+        projections = features.value.project(students.counts)[:, pattern]
+        likeness = {
+            "similarity": projections / np.where(norms > 0, norms, 1),
+            "events": students.counts.sum(axis=1),
+        }
+        yield pa.RecordBatch.from_pydict(carried | likeness).select(columns)
 
 
 def _lists(lengths: np.ndarray, values: pa.Array) -> pa.Array:
-    return pa.ListArray.from_arrays(np.r_[0, np.cumsum(lengths)].astype(np.int32), values)
+    """Cut `values` into consecutive lists of these `lengths`."""
+    offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, values)

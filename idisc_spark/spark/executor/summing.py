@@ -1,122 +1,128 @@
-"""A fit's pass: each class's summed tensors, and a sample of the students."""
+"""A fit's work on whole cohorts: each class's summed tensors, and a sample of the students."""
 
 import pickle
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
 from idisc_spark.core.budget import bucket_count
-from idisc_spark.core.coverage import Norms, judge_feed
+from idisc_spark.core.coverage import Norms
+from idisc_spark.core.feed import judge_feed
 from idisc_spark.core.grid import Grid
-from idisc_spark.core.students import Students
+from idisc_spark.core.sampling import Sampling
+from idisc_spark.core.students import UNLABELLED, Students
 from idisc_spark.core.weighting import Weighting
 
-from .chunks import Chunk, chunks
-from .observations import Observations
+from .cohorts import Cohorts, read_cohorts
+from .pass_counts import PASS_COUNTS, PassCounts
 
-# Partial sums go in the slot 2·bucket + class, and the sample in the slots below these.
-OBSERVED_SLOT, SAMPLE_SLOT = -1, -2
+# A row's `kind` says what its payload is: a pickled `ClassSum`, pickled `Students`, or `PassCounts` as JSON.
+# Its `index` is the class sum's row number, and for the other kinds only spreads them over the tasks.
+CLASS_SUM, SAMPLE = "class sum", "sample"
+RESULT_SCHEMA = pa.schema([("kind", pa.string()), ("index", pa.int64()), ("payload", pa.binary())])
+
+
+class ClassSum(NamedTuple):
+    """Some students' weighted tensors, summed. They are of one class and one hash bucket."""
+
+    cells: np.ndarray
+    values: np.ndarray
+    weight: float
 
 
 @dataclass(frozen=True)
-class Summing:
+class SummingTask:
     grid: Grid
     transform: str
     weighting: Weighting
-    groups: np.ndarray
-    """The cohorts that have students to train on."""
-    fraction: float
-    """Each student's chance of being in the sample."""
-    panel: int
+    sampling: Sampling
     norms: Norms | None
-    lag: float
-    held_nonzeros: int
-    """When an executor's partial sums pass this size, it sends them on and starts again."""
+    as_of: float
+    lag: float | None
+    most_nonzeros: int
+    """When a task's class sums pass this size, it sends them on and starts again."""
 
 
-def sum_and_sample(shared: Any, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Rows of (slot, payload)."""
-    job: Summing = shared.value
-    seen, slots = Observations(), 2 * bucket_count(job.grid.size)
-    held, weights = csr_array((slots, job.grid.size)), np.zeros(slots)
-    for chunk in chunks(batches, job.grid, job.panel, seen):
-        students = with_sound_feed(chunk, job.grid, job.norms, job.lag, seen)
-        trained = students.where(students["own"] & (students["label"] >= 0))
-        sums, more_weights = job.weighting.sums(trained, job.transform, slots // 2)
-        held, weights = held + sums, weights + more_weights
-        if len(drawn := _drawn(students, job)):
-            yield _payloads({SAMPLE_SLOT - int(drawn["person"][0] % 64): drawn})
-        if held.nnz > job.held_nonzeros:
-            yield _partial_sums(held, weights)
-            held, weights = csr_array(held.shape), np.zeros_like(weights)
-    yield _partial_sums(held, weights)
-    yield _payloads({OBSERVED_SLOT: seen.to_json()})
+def sum_and_sample(broadcast: Any, buckets: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Yield a task's class sums, sample and counts as RESULT_SCHEMA rows. `broadcast` is a `SummingTask`."""
+    task: SummingTask = broadcast.value
+    pass_counts = PassCounts()
+    hash_buckets = bucket_count(task.grid.size)
+    sums = csr_array((2 * hash_buckets, task.grid.size))
+    weights = np.zeros(2 * hash_buckets)
+    for cohorts in read_cohorts(buckets, task.grid, pass_counts):
+        students = _with_sound_feed(cohorts, task, pass_counts)
+        labelled = students.where(students.is_labelled)
+        more_sums, more_weights = task.weighting.class_sums(labelled, task.transform, hash_buckets)
+        sums, weights = sums + more_sums, weights + more_weights
+        if sums.nnz > task.most_nonzeros:
+            yield from _class_sum_rows(sums, weights)
+            sums, weights = csr_array(sums.shape), np.zeros_like(weights)
+        sample = task.sampling.draw(students)
+        if len(sample):
+            yield _row(SAMPLE, int(sample.person[0]), pickle.dumps(sample))
+    yield from _class_sum_rows(sums, weights)
+    yield _row(PASS_COUNTS, 0, pass_counts.to_json().encode())
 
 
-def with_sound_feed(
-    chunk: Chunk, grid: Grid, norms: Norms | None, lag: float, seen: Observations
-) -> Students:
-    """Count the chunk's students. Those whose feed is broken lose their label, and are no classmates."""
-    students = chunk.students
-    feed = judge_feed(students, grid, norms, lag)
-    labelled = students["own"] & (students["label"] >= 0)
-    has_begun = np.minimum(students["stays"], students["horizon"]) > 0
-    seen.count_students(students, labelled & has_begun, chunk.carried["_text"], 1)
-    seen.add(
-        "classes", enumerate(np.bincount(students["label"][labelled & ~feed.broken], minlength=2).tolist())
-    )
-    seen.add("broken", Counter(students["cohort"][labelled & feed.broken].tolist()).items())
-    stays = np.minimum(students["stays"], students["horizon"]) * ~feed.broken
-    return students.having(label=np.where(feed.broken, -1, students["label"]), stays=stays)
+def count_labelled(
+    cohorts: Cohorts, elapsed: np.ndarray, lacks_data: np.ndarray, pass_counts: PassCounts
+) -> None:
+    """Count the labelled students by class, or under their cohort if they are among those who `lacks_data`."""
+    students = cohorts.students
+    has_begun = np.minimum(students.windows.periods_enrolled, elapsed) > 0
+    pass_counts.count_idle(students, cohorts.keys, elapsed, students.is_labelled & has_begun, idle_share=1.0)
+    pass_counts.classes.update(Counter(students.label[students.is_labelled & ~lacks_data].tolist()))
+    pass_counts.no_data.update(students.cohort[students.is_labelled & lacks_data].tolist())
 
 
-def _drawn(students: Students, job: Summing) -> Students:
-    """A uniform sample in which every cohort has its whole panel: small cohorts come whole or not at all."""
-    _, section, sizes = np.unique(students["section"], return_inverse=True, return_counts=True)
-    panel_sizes = np.bincount(section, students["panel"]).astype(int)
-    last = students["draw"][np.cumsum(sizes) - sizes + panel_sizes - 1]
-    within_panel = np.where(panel_sizes == job.panel, last, 1.0)
-    reach = np.maximum(job.fraction, within_panel)[section]
-    chosen = students["own"] & np.isin(students["group"], job.groups)
-    chosen &= students["section"] % 2**20 / 2**20 * reach < job.fraction
-    chosen &= students["panel"] | ((students["draw"] <= reach) & (students["label"] >= 0))
-    return students.having(draw=students["draw"] / reach).where(chosen)
+def merge_class_sums(cells: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Add up each run of class sums that have one index, and pass the other rows on.
 
-
-def merge_sums(size: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Add up each run of one slot's partial sums. Sorting makes the runs long, but is not relied on."""
-    rows = (row for batch in batches for row in zip(batch["slot"].to_pylist(), batch["payload"], strict=True))
-    for slot, own_rows in groupby(rows, key=lambda row: row[0]):
-        payloads = (payload.as_py() for _, payload in own_rows)
-        if slot < 0:
-            yield from (_rows([slot], [payload]) for payload in payloads)
+    Sorting the rows makes the runs long, but the result is right without it.
+    """
+    rows = (batch.slice(row, 1).to_pylist()[0] for batch in batches for row in range(len(batch)))
+    for (kind, index), run in groupby(rows, key=lambda row: (row["kind"], row["index"])):
+        if kind != CLASS_SUM:
+            yield from (_row(kind, index, row["payload"]) for row in run)
             continue
-        total, total_weight = np.zeros(size), 0.0
-        for cells, values, weight in map(pickle.loads, payloads):
-            total[cells] += values
-            total_weight += weight
-        cells = np.flatnonzero(total).astype(np.int32)
-        yield _payloads({slot: (cells, total[cells], total_weight)})
+        total = np.zeros(cells)
+        total_weight = 0.0
+        for row in run:
+            class_sum: ClassSum = pickle.loads(row["payload"])
+            total[class_sum.cells] += class_sum.values
+            total_weight += class_sum.weight
+        filled = np.flatnonzero(total).astype(np.int32)
+        yield _row(CLASS_SUM, index, pickle.dumps(ClassSum(filled, total[filled], total_weight)))
 
 
-def _partial_sums(sums: csr_array, weights: np.ndarray) -> pa.RecordBatch:
-    spans = {slot: slice(*sums.indptr[slot : slot + 2]) for slot in np.flatnonzero(weights).tolist()}
-    return _payloads(
-        {slot: (sums.indices[span], sums.data[span], weights[slot]) for slot, span in spans.items()}
-    )
+def _with_sound_feed(cohorts: Cohorts, task: SummingTask, pass_counts: PassCounts) -> Students:
+    """Count the students, and take the label from those whose feed is broken.
+
+    A student is then taken as enrolled only for the periods whose events are known, and so is a classmate
+    only in those.
+    """
+    students = cohorts.students
+    elapsed = students.windows.periods_complete(task.as_of)
+    is_broken = judge_feed(students, elapsed, task.grid, task.norms, task.lag).broken
+    count_labelled(cohorts, elapsed, is_broken, pass_counts)
+    periods_known = np.where(is_broken, 0, np.minimum(students.windows.periods_enrolled, elapsed))
+    windows = replace(students.windows, periods_enrolled=periods_known)
+    return replace(students, label=np.where(is_broken, UNLABELLED, students.label), windows=windows)
 
 
-def _payloads(by_slot: dict[int, Any]) -> pa.RecordBatch:
-    return _rows(list(by_slot), list(map(pickle.dumps, by_slot.values())))
+def _class_sum_rows(sums: csr_array, weights: np.ndarray) -> Iterator[pa.RecordBatch]:
+    for index in np.flatnonzero(weights).tolist():
+        entries = slice(sums.indptr[index], sums.indptr[index + 1])
+        class_sum = ClassSum(sums.indices[entries], sums.data[entries], weights[index])
+        yield _row(CLASS_SUM, index, pickle.dumps(class_sum))
 
 
-def _rows(slots: list[int], payloads: list[bytes]) -> pa.RecordBatch:
-    return pa.record_batch(
-        [pa.array(slots, pa.int32()), pa.array(payloads, pa.binary())], ["slot", "payload"]
-    )
+def _row(kind: str, index: int, payload: bytes) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pydict({"kind": [kind], "index": [index], "payload": [payload]}, RESULT_SCHEMA)

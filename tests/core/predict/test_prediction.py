@@ -9,6 +9,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from idisc_spark.core.grid import Axis, Grid
+from idisc_spark.core.night import score_at
 from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.predict.attributes import Attribute
 from idisc_spark.core.predict.classmates import Classmates
@@ -19,9 +20,10 @@ from idisc_spark.core.predict.logistic import fit_logistic
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.predict.reasons import Reasons
 from idisc_spark.core.predict.training import fit_heads, fit_horizons, horizon_grid
-from idisc_spark.core.students import Students, chunk_rows
+from idisc_spark.core.students import AttributeColumn, chunk_rows
 from idisc_spark.core.validate import folds
 from idisc_spark.errors import IDiscError
+from tests.students import make_students, with_columns
 
 GRID = Grid(
     [
@@ -41,18 +43,12 @@ BASIS = Basis(
 FEATURES = Features(GRID, BASIS, [0, 0, 2], "log1p", "projection", [[0, 1], []], [], []).with_inputs(False)
 
 
-def students(counts, **traits):
-    size = len(counts)
-    usual = {
-        "stays": np.full(size, 4),
-        "length": np.full(size, 4),
-        "duration": np.ones(size),
-        "lateness": np.zeros(size),
-        "horizon": np.full(size, 4),
-        "section": np.zeros(size, int),
-        "panel": np.ones(size, bool),
-    }
-    return Students(csr_array(counts.reshape(size, -1).astype(float)), usual | traits)
+def students(counts, **columns):
+    return make_students(counts, 4, **columns)
+
+
+def measured_at(features, some, periods):
+    return features.measure(features.activity(some, periods), periods)
 
 
 @pytest.fixture(scope="module")
@@ -66,13 +62,13 @@ def sample():
 
 @pytest.fixture(scope="module")
 def predictor(sample):
-    return Predictor(FEATURES, fit_horizons(FEATURES, sample), None, 1_000)
+    return Predictor(FEATURES, fit_horizons(FEATURES, sample), None)
 
 
 def test_inputs_of_one_student_by_hand():
     counts = np.zeros((1, 4, 4))
     counts[0, 0, 1], counts[0, 1, 2], counts[0, 0, 3] = 3, 5, 100
-    measured = dict(zip(FEATURES.inputs, FEATURES.measure_at(students(counts), 3)[:, 0], strict=True))
+    measured = dict(zip(FEATURES.inputs, measured_at(FEATURES, students(counts), 3)[:, 0], strict=True))
     assert measured[Input("pattern", position=1)] == pytest.approx(np.log1p(0.8 * np.log(4)))
     assert [measured[Input(kind)] for kind in ("active", "first", "last")] == [2, 2, 3]
     totals = [
@@ -108,25 +104,27 @@ def test_the_logistic_solver_agrees_with_scikit_learn():
 
 
 def test_heads_stop_where_a_class_has_gone(sample):
-    stays = np.where(sample["label"], 2, 4)
-    stays[np.flatnonzero(sample["label"])[:4]] = 4
-    assert [horizon.periods for horizon in fit_horizons(FEATURES, sample.having(stays=stays))] == [1, 2]
+    stays = np.where(sample.label, 2, 4)
+    stays[np.flatnonzero(sample.label)[:4]] = 4
+    assert [
+        horizon.periods for horizon in fit_horizons(FEATURES, with_columns(sample, periods_enrolled=stays))
+    ] == [1, 2]
     with pytest.raises(IDiscError, match="One class has nobody"):
-        fit_horizons(FEATURES, sample.having(stays=4 * sample["label"]))
+        fit_horizons(FEATURES, with_columns(sample, periods_enrolled=4 * sample.label))
 
 
 def explained(predictor, some):
-    (alike,) = predictor.measure(some, some, np.ones(len(some), bool))
+    (prediction,) = score_at(some, predictor, 4, None).predictions
     reasons = Reasons.of(predictor.features, 4)
-    return reasons, reasons.explain(alike.horizon, alike.seen, alike.activity), alike
+    return reasons, reasons.explain(prediction.horizon, prediction.inputs, prediction.activity), prediction
 
 
 def test_the_planted_cause_is_a_listed_reason_and_copies_count_once(predictor):
     counts = np.zeros((2, 4, 4))
     counts[:, 0, 0], counts[:, 1, 3] = 1, 4
-    reasons, found, _ = explained(predictor, students(counts, lateness=np.array([0, 0.1])))
-    on_time, late = ([reasons.names[index] for index in row] for row in found.wordings)
-    assert any('"quiz' in on_time[topic] for topic in reasons.risks(found)[0])
+    reasons, explanation, _ = explained(predictor, students(counts, start=np.array([0, 0.1])))
+    on_time, late = ([reasons.names[index] for index in row] for row in explanation.wordings)
+    assert any('"quiz' in on_time[topic] for topic in reasons.largest_risks(explanation)[0])
     assert 'more than usual of the pattern "quiz, day 4"' in on_time
     assert "last active on day 4 of 4 since joining" in late
     assert "last active on day 4 of 4" in on_time
@@ -145,21 +143,23 @@ def test_the_patterns_tell_what_no_summary_can():
     features = replace(FEATURES, basis=basis, twins=[0, 1]).with_inputs(False)
     some = students(counts, label=labels)
     head = fit_horizons(features, some)[-1].heads["model"]
-    assert ((head.log_odds(features.measure_at(some, 4)) > 0) == labels).mean() > 0.95
+    assert ((head.log_odds(measured_at(features, some, 4)) > 0) == labels).mean() > 0.95
 
 
 def test_reasons_add_up_and_a_list_takes_only_those_that_go_the_way_of_their_topic(predictor, sample):
-    reasons, found, alike = explained(predictor, sample)
-    log_odds = alike.horizon.heads["model"].log_odds(alike.seen)
-    np.testing.assert_allclose(found.base + found.contributions.sum(axis=1), log_odds, atol=1e-10)
+    reasons, explanation, prediction = explained(predictor, sample)
+    log_odds = prediction.horizon.heads["model"].log_odds(prediction.inputs)
+    np.testing.assert_allclose(explanation.base + explanation.contributions.sum(axis=1), log_odds, atol=1e-10)
     quiz = [topic.subject for topic in reasons.topics].index('"quiz"')
-    more = np.log1p(found.amounts[:, quiz]) > np.log1p(found.amounts[:, quiz]).mean()
-    assert (found.contributions[more, quiz] >= 0).all()
-    assert (found.contributions[~more, quiz] <= 0).all()
-    for contributions, risks in zip(found.contributions, reasons.risks(found), strict=True):
+    more = np.log1p(explanation.amounts[:, quiz]) > np.log1p(explanation.amounts[:, quiz]).mean()
+    assert (explanation.contributions[more, quiz] >= 0).all()
+    assert (explanation.contributions[~more, quiz] <= 0).all()
+    for contributions, risks in zip(
+        explanation.contributions, reasons.largest_risks(explanation), strict=True
+    ):
         listed = risks[risks >= 0]
         assert (contributions[listed] > 0).all()
-        assert len({reasons.topics[own].theme or reasons.topics[own].subject for own in listed}) == len(
+        assert len({reasons.topics[topic].theme or reasons.topics[topic].subject for topic in listed}) == len(
             listed
         )
 
@@ -172,10 +172,15 @@ def test_a_small_cohort_leans_on_the_norm_and_no_cohort_s_level_goes_beyond_trai
     features = replace(FEATURES, inputs=[Input("events", relative=True), Input("events"), Input("late")])
     norm = Horizon(4, 0, 0, np.ones(3), np.zeros(3), np.full(3, 0.5), np.zeros(3), {})
     measured = np.array([[10.0, 2, 4, 99]] * 3)
-    classmates = Classmates.among(measured, np.array([7, 3, 3, 3]), np.array([True, True, True, False]))
+    classmates = Classmates.among(
+        measured,
+        students(np.zeros((4, 16)), part=np.array([7, 3, 3, 3])),
+        np.array([True, True, True, False]),
+    )
     means = np.array([18 / 9, 14 / 10, 14 / 10, 14 / 10])
     np.testing.assert_allclose(
-        classmates.beside(measured, np.arange(4), features, norm), measured - [means, [0.5, 0, 0, 0], [0] * 4]
+        classmates.head_inputs(measured, np.arange(4), features, norm),
+        measured - [means, [0.5, 0, 0, 0], [0] * 4],
     )
 
 
@@ -184,27 +189,27 @@ def with_attribute(texts, owners=None):
     numbers = np.array([float(text) if text[-1:].isdigit() and text[0] != "s" else np.nan for text in texts])
     owners = np.arange(len(texts)) if owners is None else np.array(owners)
     lower = np.array([text.lower() for text in texts], object)
-    return students(np.zeros((len(texts), 4, 4)), spelling0=texts, text0=lower, number0=numbers, owner=owners)
+    return AttributeColumn(texts, lower, numbers), owners
 
 
 def test_an_attribute_keeps_only_what_five_people_share():
     some = with_attribute(["BSc"] * 5 + ["PhD"] * 6 + ["", "MBE"], owners=[*range(5), *[9] * 6, 10, 11])
-    known = Attribute.learn("degree", 0, some)
+    known = Attribute.learn("degree", *some)
     assert known.labels == ["BSc"]
-    np.testing.assert_array_equal(known.plain(0, some), [0] * 5 + [1] * 6 + [np.nan, 1])
-    assert Attribute.learn("age", 0, with_attribute([*map(str, range(18, 38)), "91", ""])).bounds == (22, 34)
+    np.testing.assert_array_equal(known.encode(some[0]), [0] * 5 + [1] * 6 + [np.nan, 1])
+    assert Attribute.learn("age", *with_attribute([*map(str, range(18, 38)), "91", ""])).bounds == (22, 34)
 
 
 def test_an_infinite_attribute_is_blank():
     some = with_attribute([*map(str, range(18, 38)), *["1e999"] * 6])
-    known = Attribute.learn("ratio", 0, some)
-    assert (known.bounds, np.isnan(known.plain(0, some)).sum()) == ((22, 33), 6)
+    known = Attribute.learn("ratio", *some)
+    assert (known.bounds, np.isnan(known.encode(some[0])).sum()) == ((22, 33), 6)
 
 
 @pytest.mark.parametrize("form", ["{}", "s{}"])
 def test_an_id_is_no_attribute(form):
     with pytest.raises(IDiscError, match="looks like an id"):
-        Attribute.learn("login", 0, with_attribute([form.format(100 + n) for n in range(200)]))
+        Attribute.learn("login", *with_attribute([form.format(100 + n) for n in range(200)]))
 
 
 def test_one_person_is_never_on_both_sides():
@@ -215,15 +220,19 @@ def test_one_person_is_never_on_both_sides():
     for splitter in (folds.by_student, folds.by_cohort):
         splits = [tuple(map(sample.where, masks)) for masks in splitter(sample)]
         assert sum(len(test) for _, test in splits) == 900
-        assert not any(set(training["person"]) & set(test["person"]) for training, test in splits)
-    assert not any(set(training["cohort"]) & set(test["cohort"]) for training, test in splits)
+        assert not any(set(training.person) & set(test.person) for training, test in splits)
+    assert not any(set(training.cohort) & set(test.cohort) for training, test in splits)
 
 
-def test_many_periods_keep_the_early_horizons_and_the_last():
-    grid = horizon_grid(365)
-    assert (len(set(grid)), grid[:14], grid[-1], max(np.diff(grid))) == (64, list(range(1, 15)), 365, 8)
+@pytest.mark.parametrize(("longest", "largest_ratio"), [(65, 1), (365, 1.08), (10_000, 1.17)])
+def test_many_periods_have_64_heads_and_none_is_far_from_the_next(longest, largest_ratio):
+    grid = np.array(horizon_grid(longest))
+    assert (len(set(grid)), grid[:10].tolist(), grid[-1]) == (64, list(range(1, 11)), longest)
+    assert ((np.diff(grid) <= 2) | (grid[1:] <= largest_ratio * grid[:-1])).all()
+    assert horizon_grid(64) == list(range(1, 65))
 
 
 def test_chunks_cover_every_student_and_isolate_what_follows_a_bot():
-    pointers = np.cumsum([0, 10, 10**7, 10, 10])
-    assert list(chunk_rows(pointers, periods=30)) == [slice(0, 2), slice(2, 4)]
+    row_starts = np.cumsum([0, 10, 10**6, 10, 10])
+    counts = csr_array((np.ones(row_starts[-1]), np.zeros(row_starts[-1], int), row_starts), shape=(4, 1))
+    assert list(chunk_rows(counts, periods=30)) == [slice(0, 2), slice(2, 4)]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pyspark.sql import functions as F
 
 from idisc_spark import IDiscError
+from idisc_spark.spark.executor.pass_counts import PASS_COUNTS
 
 KEY = "Student ID"
 MONDAY, TUESDAY = "2025-09-08", "2025-09-09T06:00:00"
@@ -24,6 +25,19 @@ def scores(spark, students, as_of, probability=0.5, **kept):
     }
     rows = spark.range(students.start, students.stop, numPartitions=2)
     return rows.select(*(column.alias(name) for name, column in (columns | kept).items()))
+
+
+def staged(sink, rows, as_of, is_final=True):
+    """As `publish` stages scores: with a row of counts among them."""
+    counts = rows.limit(1).withColumn(PASS_COUNTS, F.lit("counts"))
+    with_counts = rows.withColumn(PASS_COUNTS, F.lit(None).cast("string")).union(counts)
+    return sink.staged(with_counts, as_of, rows.count(), is_final)
+
+
+def store(sink, rows, as_of, is_final=True):
+    with staged(sink, rows, as_of, is_final) as night:
+        assert night.pass_counts == ["counts"]
+        sink.replace(night.rows, as_of, rows.count())
 
 
 def stored(sink, as_of, *columns):
@@ -44,12 +58,12 @@ def refused(words):
 def a_night_is_replaced_and_any_header_is_kept(spark, open_place):
     odd = "Tutor (a.k.a.); `x`={y}"
     year = F.lit(2).cast("smallint")
-    open_place().replace(scores(spark, range(2), MONDAY, year=year), MONDAY)
-    open_place().replace(scores(spark, range(2), TUESDAY, year=year), TUESDAY)
+    store(open_place(), scores(spark, range(2), MONDAY, year=year), MONDAY)
+    store(open_place(), scores(spark, range(2), TUESDAY, year=year), TUESDAY, is_final=False)
     respelt = scores(spark, range(3), TUESDAY, 0.9, **{odd: F.lit("Ann")}).withColumnRenamed(
         KEY, "student_id"
     )
-    open_place().replace(respelt, TUESDAY)
+    store(open_place(), respelt, TUESDAY)
 
     assert stored(open_place(), MONDAY, "probability", "year") == [(0, 0.5, 2), (1, 0.5, 2)]
     assert stored(open_place(), TUESDAY, "probability", odd.replace("`", "``")) == [
@@ -60,9 +74,9 @@ def a_night_is_replaced_and_any_header_is_kept(spark, open_place):
 def the_slower_of_two_runs_gives_way(spark, open_place):
     slow, quick = open_place(), open_place()
     ours = scores(spark, range(2), MONDAY)
-    with refused("Another run wrote the same night"), slow.staged(ours, MONDAY) as staged:
-        quick.replace(scores(spark, range(5, 7), MONDAY), MONDAY)
-        slow.replace(staged, MONDAY)
+    with refused("Another run wrote the same night"), staged(slow, ours, MONDAY) as night:
+        store(quick, scores(spark, range(5, 7), MONDAY), MONDAY)
+        slow.replace(night.rows, MONDAY, 2)
     assert stored(open_place(), MONDAY) == [(5,), (6,)]
 
 
@@ -70,9 +84,9 @@ def students_stored_since_the_first_check_are_not_dropped(spark, open_place):
     late, ours = open_place(), scores(spark, range(2), MONDAY)
     late.claim()
     late.admit(ours, ours, MONDAY, inputs=[])
-    open_place().replace(scores(spark, range(1, 4), MONDAY), MONDAY)
+    store(open_place(), scores(spark, range(1, 4), MONDAY), MONDAY)
     with refused("for 2 students who are not in this run"):
-        late.replace(ours, MONDAY)
+        store(late, ours, MONDAY)
     assert stored(open_place(), MONDAY) == [(1,), (2,), (3,)]
 
 
@@ -81,12 +95,12 @@ def a_run_that_is_overtaken_as_it_commits_stores_nothing(spark, open_place):
     commit = slow._commit
 
     def commit_after_a_rival(*arguments):
-        open_place().replace(scores(spark, range(5, 7), MONDAY), MONDAY)
+        store(open_place(), scores(spark, range(5, 7), MONDAY), MONDAY)
         commit(*arguments)
 
     slow._commit = commit_after_a_rival
     with refused("Another run wrote the same night"):
-        slow.replace(scores(spark, range(2), MONDAY), MONDAY)
+        store(slow, scores(spark, range(2), MONDAY), MONDAY)
     assert stored(open_place(), MONDAY) == [(5,), (6,)]
 
 

@@ -8,7 +8,7 @@ import pytest
 from idisc_spark import IDiscError
 from idisc_spark.io import storage
 from idisc_spark.io.sinks import open_sink, parquet
-from tests.io.sinks.scenarios import KEY, MONDAY, SCENARIOS, TUESDAY, scores, stored
+from tests.io.sinks.scenarios import KEY, MONDAY, SCENARIOS, TUESDAY, scores, staged, store, stored
 
 
 @pytest.fixture
@@ -31,15 +31,15 @@ def test_a_parquet_table(spark, scenario):
 
 def test_runs_for_two_nights_leave_each_other_alone(spark, folder):
     monday = folder()
-    with monday.staged(scores(spark, range(2), MONDAY), MONDAY) as staged:
-        folder().replace(scores(spark, range(1), TUESDAY), TUESDAY)
-        monday.replace(staged, MONDAY)
+    with staged(monday, scores(spark, range(2), MONDAY), MONDAY) as night:
+        store(folder(), scores(spark, range(1), TUESDAY), TUESDAY)
+        monday.replace(night.rows, MONDAY, 2)
     assert [stored(folder(), night) for night in (MONDAY, TUESDAY)] == [[(0,), (1,)], [(0,)]]
 
 
 def test_a_large_night_is_split_so_that_a_failure_loses_nobody(spark, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "STUDENTS_A_FILE", 100)
-    folder().replace(scores(spark, range(250), MONDAY), MONDAY)
+    store(folder(), scores(spark, range(250), MONDAY), MONDAY)
     files = sorted((tmp_path / f"as_of={MONDAY}").iterdir())
     assert [file.name for file in files] == [f"scores-{number}-of-3.parquet" for number in (1, 2, 3)]
     assert min(len(pd.read_parquet(file)) for file in files) > 50
@@ -52,14 +52,12 @@ def test_a_large_night_is_split_so_that_a_failure_loses_nobody(spark, folder, tm
     with monkeypatch.context() as patch:
         patch.setattr(storage, "move", move_all_but_the_last)
         with pytest.raises(OSError, match="went away"):
-            folder().replace(scores(spark, range(450), MONDAY, 0.9), MONDAY)
+            store(folder(), scores(spark, range(450), MONDAY, 0.9), MONDAY)
     students = pd.read_parquet(tmp_path)[KEY]
     assert students.is_unique
     assert set(students) > set(range(250))
 
-    open_sink(spark, tmp_path, None, key=[KEY], may_drop=True).replace(
-        scores(spark, range(1), MONDAY), MONDAY
-    )
+    store(open_sink(spark, tmp_path, None, key=[KEY], may_drop=True), scores(spark, range(1), MONDAY), MONDAY)
     assert pd.read_parquet(tmp_path)[KEY].tolist() == [0]
 
 
@@ -67,14 +65,24 @@ def test_emrs_folder_markers_are_passed_over_and_old_scratch_is_removed(spark, f
     recent, old = (f"{time.time_ns() - days * 86_400 * 10**9}_2025_01_01" for days in (0, 2))
     for name in (f"as_of={MONDAY}_$folder$", "_runs_$folder$", f"_staging/{recent}/x", f"_staging/{old}/x"):
         storage.write_bytes(tmp_path / name, b"")
-    folder().replace(scores(spark, range(1), MONDAY), MONDAY)
+    store(folder(), scores(spark, range(1), MONDAY), MONDAY)
     assert stored(folder(), MONDAY) == [(0,)]
     assert os.listdir(tmp_path / "_staging") == [recent]
 
 
 def test_another_key_is_refused(spark, folder, tmp_path):
     ours = scores(spark, range(1), MONDAY)
-    folder().replace(ours, MONDAY)
+    store(folder(), ours, MONDAY)
     sink = open_sink(spark, tmp_path, None, key=["login"], may_drop=True)
     with pytest.raises(IDiscError, match="have the key student_id, and these have login"):
-        sink.replace(ours.withColumnRenamed(KEY, "login"), TUESDAY)
+        store(sink, ours.withColumnRenamed(KEY, "login"), TUESDAY)
+
+
+def test_final_scores_are_renamed_into_place_and_not_written_again(spark, folder, tmp_path):
+    sink = folder()
+    with staged(sink, scores(spark, range(3), MONDAY), MONDAY) as night:
+        staged_files = {file.stat().st_ino for file in tmp_path.rglob("*.parquet")}
+        sink.replace(night.rows, MONDAY, 3)
+    published = tmp_path / f"as_of={MONDAY}" / "scores.parquet"
+    assert published.stat().st_ino in staged_files
+    assert pd.read_parquet(tmp_path).columns.tolist() == scores(spark, range(3), MONDAY).columns

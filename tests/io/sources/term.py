@@ -83,18 +83,20 @@ def write_csv(path, header, rows, encoding="utf-8", **dialect):
 
 
 def study(estimator, events, students, as_of=AS_OF):
-    """Spark's part of a fit, which makes nearly every refusal. The sample's `by` traits are the key."""
+    """Spark's part of a fit, which makes nearly every refusal. The sample's `by` columns are the key."""
     settings = estimator.config.settings()
     return gather(Tables(events, students), settings, as_of, settings.key)
 
 
 def counts(studied):
     """The weight in each (student, period, category, ...). A key of several columns is joined by "/"."""
-    sample, grid, found = studied.sample, studied.grid, Counter()
+    sample, grid, weights = studied.labelled, studied.grid, Counter()
     entries = sample.counts.tocoo()
     for row, cell, weight in zip(entries.row, entries.col, entries.data, strict=True):
-        places = np.unravel_index(cell, grid.shape)
-        period, *others = (axis.labels[place].lower() for axis, place in zip(grid.axes, places, strict=True))
-        key = "/".join(sample[f"by{i}"][row] for i in range(len(studied.settings.key)))
-        found[key, int(period), *others] = weight
-    return found
+        positions = np.unravel_index(cell, grid.shape)
+        period, *others = (
+            axis.labels[position].lower() for axis, position in zip(grid.axes, positions, strict=True)
+        )
+        key = "/".join(texts[row] for texts in sample.by)
+        weights[key, int(period), *others] = weight
+    return weights

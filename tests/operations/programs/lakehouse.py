@@ -18,7 +18,7 @@ from idisc_spark.io.sinks import open_sink
 from idisc_spark.io.sinks import table as table_sink
 from idisc_spark.io.sinks.table import TableSink
 from idisc_spark.io.sources.read import read_source
-from tests.io.sinks.scenarios import KEY, MONDAY, SCENARIOS, scores
+from tests.io.sinks.scenarios import KEY, MONDAY, SCENARIOS, scores, store
 from tests.operations.support import AS_OF, assert_same_scores
 
 kind, term, part = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
@@ -89,7 +89,7 @@ def a_night_is_one_commit_by_many_tasks():
     table = f"{schema}.{SCENARIOS[-1].__name__}"
     sink = open_sink(spark, None, table, key=[KEY], may_drop=True)
     before = commits(table)
-    sink.replace(scores(spark, range(2_000_001), MONDAY), MONDAY)
+    store(sink, scores(spark, range(2_000_001), MONDAY), MONDAY)
     assert commits(table) == before + 1
     files = sink.night(MONDAY).select(F.input_file_name()).distinct().collect()
     assert len(files) == 2, files

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from idisc_spark import IDiscError, Simulation
+from idisc_spark.spark.log import with_roster_counted
 from tests.frames import open_term, to_pandas
 
 from .conftest import LAST_YEAR, THIS_YEAR, TONIGHT
@@ -108,8 +109,8 @@ def test_a_renamed_value_is_named_and_a_rare_one_is_not(year):
 
 
 def test_an_unusual_cohort_is_told_in_its_pattern_s_words(year):
-    own = year.events.query("course == 'course-2' and event == 'forum'")
-    spread = [own.assign(time=own.time + pd.Timedelta(days=days)) for days in range(-6, 7)]
+    forum = year.events.query("course == 'course-2' and event == 'forum'")
+    spread = [forum.assign(time=forum.time + pd.Timedelta(days=days)) for days in range(-6, 7)]
     _, run = year.night(pd.concat([year.events, *spread * 3]))
     (unusual,) = run.unusual_cohorts
     assert unusual.cohort == "course-2"
@@ -150,13 +151,10 @@ def test_last_year_s_students_are_known_to_have_finished(year):
 
 @heavy
 def test_a_roster_that_is_emptied_in_mid_run_is_refused(year, monkeypatch):
-    from idisc_spark.workflows.score import Night
+    def count_then_empty(log):
+        return replace(with_roster_counted(log), roster_rows=log.roster_rows.limit(0))
 
-    def count_then_empty(night, count=Night.count_roster):
-        count(night)
-        night.log.rows = night.log.rows.limit(0)
-
-    monkeypatch.setattr(Night, "count_roster", count_then_empty)
+    monkeypatch.setattr("idisc_spark.workflows.score.with_roster_counted", count_then_empty)
     with pytest.raises(IDiscError, match="The roster had no rows by the time"):
         year.night()
 

@@ -12,7 +12,7 @@ from idisc_spark import IDiscError
 from idisc_spark.cli import main
 from idisc_spark.spark.executor.spellings import bare
 from idisc_spark.spark.log import Tables
-from idisc_spark.workflows.score import Night
+from idisc_spark.workflows.score import ScoreJob
 
 from .conftest import THIS_YEAR, TONIGHT
 
@@ -106,7 +106,7 @@ def test_rows_of_students_whom_where_removed_are_told_from_strangers(year, tmp_p
 def test_a_removed_student_s_events_do_not_go_to_a_namesake(year):
     events, roster = year.frames(spelt(year.events, in_the_events), spelt(year.roster, on_the_roster))
     twins = F.col("enrolment_id").startswith("tWIN")
-    check = Night(
+    check = ScoreJob.open(
         year.model.record, Tables(events, roster.where(~twins), roster.where(twins)), TONIGHT
     ).check()
     assert check.rows.filtered_out == sum(year.events.enrolment_id % 6 == 5)

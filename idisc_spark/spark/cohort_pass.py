@@ -1,0 +1,114 @@
+"""The one pass over the events, which hands whole cohorts to a function on the executors."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from math import isfinite
+from types import SimpleNamespace
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from idisc_spark.core.grid import Grid
+from idisc_spark.core.students import UNLABELLED
+
+from .cells import encode_events
+from .executor.encoding import STUDENT_BITS, TimeScale
+from .executor.partial_sums import PARTIAL_SUM_SCHEMA, sum_events
+from .log import Log
+from .windows import WINDOW_FIELDS
+
+_ARROW_BYTE_LIMIT = "spark.sql.execution.arrow.maxBytesPerBatch"
+_NO_BYTE_LIMIT = str(2**31 - 1)
+
+
+def map_cohorts(
+    log: Log,
+    grid: Grid,
+    work: Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]],
+    schema: T.StructType,
+    *,
+    label: Column | None = None,
+    carried: Sequence[str] = (),
+) -> DataFrame:
+    """Group the log by bucket of whole cohorts, and apply `work` to each task's buckets. It is lazy.
+
+    `work` reads them with `executor.cohorts.read_cohorts`, and yields rows that have `schema`. `label` is
+    each student's class, where outcomes are used. The roster's columns `carried` are passed along as they are.
+    """
+    time_scale = _time_scale(log)
+    events = encode_events(log, grid, time_scale)
+    sums = events.mapInArrow(partial(sum_events, time_scale), from_arrow_schema(PARTIAL_SUM_SCHEMA))
+    sums = sums.select("bucket", F.struct(*PARTIAL_SUM_SCHEMA.names[1:]).alias("partial_sum"))
+
+    # A lazy frame cannot be refused beforehand, so it must fail rather than count a student twice.
+    address = F.when(F.col("_fault").isNull(), F.col("_address")).otherwise(F.raise_error(F.col("_fault")))
+    roster = log.roster().select(
+        F.shiftrightunsigned(address, STUDENT_BITS).alias("bucket"),
+        _student(log, label, carried).alias("student"),
+    )
+
+    # Each row has one of the two structs, and `collect_list` passes over the other's nulls.
+    rows = sums.unionByName(roster, allowMissingColumns=True)
+    buckets = rows.groupBy("bucket").agg(
+        F.collect_list("partial_sum").alias("partial_sums"), F.collect_list("student").alias("roster")
+    )
+    return buckets.mapInArrow(work, schema)
+
+
+def broadcast(spark: SparkSession, value: Any) -> Any:
+    """Return something whose `.value` executors can read: a broadcast or, on Spark Connect, a plain holder."""
+    context = _spark_context(spark)
+    return SimpleNamespace(value=value) if context is None else context.broadcast(value)
+
+
+@contextmanager
+def fast_arrow_batches(spark: SparkSession) -> Iterator[None]:
+    """Stop Spark 4 from measuring its Arrow batch after every row, in the jobs that this thread runs meanwhile.
+
+    That measuring takes as long as scanning the events. A local property reaches only these jobs' tasks, and
+    gives way to a limit that the user has set on the session. Spark Connect has no such properties.
+    """
+    context = _spark_context(spark)
+    if context is None:
+        yield
+        return
+    before = context.getLocalProperty(_ARROW_BYTE_LIMIT)
+    context.setLocalProperty(_ARROW_BYTE_LIMIT, _NO_BYTE_LIMIT)
+    try:
+        yield
+    finally:
+        context.setLocalProperty(_ARROW_BYTE_LIMIT, before)
+
+
+def _spark_context(spark: SparkSession) -> Any:
+    """Return the session's context, or None on Spark Connect."""
+    try:
+        return spark.sparkContext
+    except (AttributeError, NotImplementedError):
+        return None
+
+
+def _student(log: Log, label: Column | None, carried: Sequence[str]) -> Column:
+    """Make the struct of a roster row that `executor.cohorts` turns into `Students`."""
+    fields = {name: F.col(f"_{name}") for name in ("address", "part", "cohort", "person")}
+    fields["student_hash"] = F.col("_student")
+    fields["key"] = log.keys.text()
+    fields["window"] = F.struct(*(F.col(f"_{name}").alias(name) for name in WINDOW_FIELDS))
+    fields["label"] = F.lit(UNLABELLED) if label is None else label
+    fields["stratum"] = F.lit(0) if label is None else F.col("_stratum")
+    for name in log.roster_rows.columns:
+        if name.startswith(("_attribute", "_by")):
+            fields[name.removeprefix("_")] = F.col(name)
+    return F.struct(*(column.alias(name) for name, column in fields.items()), *carried)
+
+
+def _time_scale(log: Log) -> TimeScale:
+    """Choose ticks that reach from the first window's start to `as_of`, or else to the last one's close."""
+    first, last = (log.roster_counts and log.roster_counts.span) or (0.0, 0.0)
+    instants = [first, log.as_of if isfinite(log.as_of) else last]
+    return TimeScale.reaching(max((abs(instant) for instant in instants if isfinite(instant)), default=0))

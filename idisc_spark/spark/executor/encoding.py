@@ -1,0 +1,46 @@
+"""How an event travels from Spark to Python: as two 64-bit numbers, since each further column is slow.
+
+    address   bucket of cohorts (10 bits) | hash of the student's key (54 bits)
+    code      row status (5 bits) | cell (23 bits) | time in ticks (36 bits)
+
+`spark.cells` writes them in SQL, and `partial_sums` reads them.
+"""
+
+from enum import IntEnum
+from math import floor, log10
+from typing import NamedTuple, Self
+
+BUCKET_BITS = 10
+STUDENT_BITS = 64 - BUCKET_BITS
+# Enough for `thresholds.MAX_CELLS`.
+CELL_BITS = 23
+TICK_BITS = 36
+
+NO_TICK = 0
+"""The tick of an event that has no time, or none before `as_of`."""
+TICK_OF_TIME_ZERO = 2 ** (TICK_BITS - 1)
+
+
+class RowStatus(IntEnum):
+    """What became of an event row. Each way of being unreadable has a number from UNREADABLE up."""
+
+    USED = 0
+    OUTSIDE_WINDOW = 1
+    NOT_ON_ROSTER = 2
+    FILTERED_OUT = 3
+    NO_KEY = 4
+    UNREADABLE = 5
+
+
+class TimeScale(NamedTuple):
+    """Turns instants into whole numbers of ticks. They serve only to tell how fresh the feed is."""
+
+    ticks_per_unit: float
+
+    @classmethod
+    def reaching(cls, largest_instant: float) -> Self:
+        """Choose the finest power of ten that holds that instant. For dates, a tick is a tenth of a second."""
+        return cls(10.0 ** floor(log10(TICK_OF_TIME_ZERO / max(largest_instant, 1))))
+
+    def instant(self, tick: int) -> float:
+        return (tick - TICK_OF_TIME_ZERO) / self.ticks_per_unit

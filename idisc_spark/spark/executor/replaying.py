@@ -1,0 +1,126 @@
+"""Replay a term's nights, giving a row for each student who could have been listed on each."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit
+
+from idisc_spark.core.night import score_at
+from idisc_spark.core.predict.predictor import Predictor
+from idisc_spark.core.students import Students
+from idisc_spark.core.validate.nights import Schedule
+from idisc_spark.core.windows import Windows
+
+from .cohorts import read_cohorts
+from .pass_counts import PassCounts
+
+REPLAY_SCHEMA = pa.schema(
+    [
+        ("as_of", pa.int64()),  # The night's number, in order of time.
+        ("student_hash", pa.int64()),
+        ("probability", pa.float64()),
+        ("course_running", pa.bool_()),
+        ("is_on_date", pa.bool_()),  # Whether the night is the date that the user gave.
+        ("horizon", pa.int64()),  # The horizon that the student's course reached that night, or 0.
+        ("is_overall", pa.bool_()),  # Whether this is the student's one night for the overall figures.
+        ("periods_to_exit", pa.float64()),  # Null for a student who never withdraws.
+    ]
+)
+
+
+@dataclass(frozen=True)
+class ReplayTask:
+    schedule: Schedule
+    nights: list[float]
+    """Those on which some course reaches a horizon, in order."""
+    includes_date: bool
+    """Whether the list of the schedule's `as_of` is replayed too, after all the others."""
+
+
+class HeldOutProbabilities(NamedTuple):
+    """What cross-validation predicted for some students."""
+
+    student_hash: np.ndarray
+    windows: Windows
+    probabilities: np.ndarray
+    """Of shape (students, horizons). NaN where the student was not scored."""
+
+
+def replay_model(
+    task: ReplayTask, predictor: Any, lag: float | None, buckets: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Score whole cohorts on each night with a broadcast `predictor`, as the score job would have."""
+    for students, _, _ in read_cohorts(buckets, predictor.value.grid, PassCounts()):
+        probabilities_at = partial(_model_probabilities, students, predictor.value, lag)
+        yield from _replay(task, students.student_hash, students.windows, probabilities_at)
+
+
+def replay_held_out(task: ReplayTask, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Do the same from a column `payload` of pickled `HeldOutProbabilities`.
+
+    On each night a student has the probability of the last horizon that they have reached.
+    """
+    for batch in batches:
+        for payload in batch["payload"]:
+            held_out: HeldOutProbabilities = pickle.loads(payload.as_py())
+            probabilities_at = partial(_held_out_probabilities, held_out, task.schedule.horizons)
+            yield from _replay(task, held_out.student_hash, held_out.windows, probabilities_at)
+
+
+def _replay(
+    task: ReplayTask,
+    student_hash: np.ndarray,
+    windows: Windows,
+    probabilities_at: Callable[[float, np.ndarray], np.ndarray],
+) -> Iterator[pa.RecordBatch]:
+    """Yield the rows of each night. `probabilities_at(now, wanted)` gives NaN for those who are not scored."""
+    schedule = task.schedule
+    overall_horizon = schedule.overall_list_horizon(windows)
+    nights = [*task.nights, schedule.as_of] if task.includes_date else task.nights
+    for number, now in enumerate(nights):
+        is_on_date = number == len(task.nights)
+        is_running = windows.is_running(now)
+        wanted = (is_running | is_on_date) & (windows.periods_complete(now) > 0)
+        if not wanted.any():
+            continue
+        probability = probabilities_at(now, wanted)
+        horizon = np.zeros(len(wanted), int) if is_on_date else schedule.horizon_reached_on(windows, now)
+        is_overall = np.full(len(wanted), is_on_date) if schedule.is_midterm else horizon == overall_horizon
+        columns = {
+            "as_of": np.full(len(wanted), number),
+            "student_hash": student_hash,
+            "probability": probability,
+            "course_running": is_running,
+            "is_on_date": np.full(len(wanted), is_on_date),
+            "horizon": horizon,
+            "is_overall": is_overall,
+            "periods_to_exit": pa.array((windows.exit - now) / windows.step, mask=~windows.withdraws),
+        }
+        yield pa.RecordBatch.from_pydict(columns, REPLAY_SCHEMA).filter(wanted & ~np.isnan(probability))
+
+
+def _model_probabilities(
+    students: Students, predictor: Predictor, lag: float | None, now: float, wanted: np.ndarray
+) -> np.ndarray:
+    """Score the `wanted` students at `now`, leaving alone the cohorts that have none of them."""
+    probabilities = np.full(len(students), np.nan)
+    needed = students.with_cohorts_of(wanted)
+    rows = np.flatnonzero(needed)
+    for prediction in score_at(students.where(needed), predictor, now, lag, wanted[needed]).predictions:
+        probabilities[rows[prediction.rows]] = expit(
+            prediction.horizon.heads["model"].log_odds(prediction.inputs)
+        )
+    return probabilities
+
+
+def _held_out_probabilities(
+    held_out: HeldOutProbabilities, horizons: list[int], now: float, wanted: np.ndarray
+) -> np.ndarray:
+    last_reached = np.searchsorted(horizons, held_out.windows.periods_complete(now), side="right") - 1
+    probabilities = held_out.probabilities[np.arange(len(wanted)), last_reached]
+    return np.where(held_out.windows.has_left(now), np.nan, probabilities)

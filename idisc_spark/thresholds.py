@@ -1,0 +1,118 @@
+"""The numbers that decide a refusal or a student's status, each with its reason.
+
+Sizes that only bound memory are in `core/budget.py`.
+"""
+
+# --- Privacy ---
+
+# A value, a mean or a cohort that fewer people share could single one of them out, so it is not kept or shown.
+FEWEST_PEOPLE = 5
+
+# --- A cohort's feed (core/coverage.py and core/feed.py) ---
+# The three shares are of what the quietest cohorts of training would show over the same periods.
+
+# Periods are quiet below this share of the active students. Healthy cohorts differ by about a factor of two.
+QUIET_SHARE = 1 / 3
+# A cohort's log is empty below this share of the students with any event, which leaves room for test accounts.
+EMPTY_SHARE = 1 / 10
+# Quiet periods below this share are an outage and no holiday, since a few students work on any holiday.
+OUTAGE_SHARE = 1 / 100
+# Quiet periods count only if a cohort half as active as expected would show so few this rarely, by chance.
+QUIET_BY_CHANCE = 1e-3
+QUIET_TEST_ACTIVITY = 1 / 2
+# A log can be called empty only where at least this many students should have had an event.
+FEWEST_EXPECTED_STUDENTS = 4
+# A log that begins up to this many periods after its course is not late, as courses often start slowly.
+SLOW_START_PERIODS = 2
+# A smaller cohort gives too noisy a share to learn a norm from, or to be judged without one.
+SMALLEST_TYPICAL_COHORT = 20
+# The share active in one period is lower than the share ever active, and needs more students to be measured.
+SMALLEST_COHORT_BY_PERIOD = 100
+# "The quietest cohorts" are this quantile of them, so that one broken training cohort does not set the norm.
+QUIETEST_QUANTILE = 0.1
+# A value with this share of training's events, such as one source, is watched as a feed of its own.
+WATCHED_SHARE = 0.15
+# No course can do without a value that had this share. It may lack a smaller one from its start.
+VITAL_SHARE = 0.4
+# A course that shows less than this share of such a smaller value is taken to make little use of it.
+LITTLE_USE_SHARE = 2 / 3
+# Fewer training cohorts cannot show how far courses differ in their use of a value.
+FEWEST_COHORTS_TO_COMPARE = 3
+
+# --- The whole feed (spark/checks/feed.py) ---
+
+# Report a stall when students × silence ÷ `max_lag` reaches this. A few students can all be silent by chance.
+STALL_STUDENT_LAGS = 20
+# With fewer active students than this, the rows of staff and strangers also show that the feed is alive.
+FEWEST_ACTIVE_STUDENTS = 10
+# Up to this many students' events are strays, if they come this many times `max_lag` after everyone else's.
+MOST_STRAY_STUDENTS = 3
+STRAY_LAGS = 3
+# A run is refused if over this share of the students in running courses are `no_data`: few lists could be made.
+MOST_NO_DATA_SHARE = 0.5
+
+# --- Keys (spark/checks/keys.py) ---
+
+# Fewer matches could be members of staff whose keys happen to be like those of idle students.
+FEWEST_LOOKALIKE_KEYS = 3
+# Of the unknown keys of one shape, over this share must be like an idle student's, or they are other people.
+LOOKALIKE_SHARE = 0.5
+# More students than expected are idle if the excess passes all three: a share, standard deviations and a count.
+IDLE_EXCESS_SHARE = 0.04
+IDLE_EXCESS_DEVIATIONS = 4
+IDLE_EXCESS_STUDENTS = 10
+# Unfamiliar keys explain that excess if there are at least this many of them for each student in it.
+UNFAMILIAR_KEYS_PER_IDLE_STUDENT = 0.5
+
+# --- The values of a category (spark/checks/values.py) ---
+
+# The log does not fit the model where known values have fallen below this part of their share in training.
+KNOWN_VALUES_FLOOR = 0.5
+# A column that is filled on fewer rows, such as a grade early in a course, may hold only odd values.
+SPARSE_COLUMN_SHARE = 0.01
+# A column that was filled on more of training's rows may not be wholly blank.
+USUALLY_FILLED_SHARE = 0.5
+# New values are named only where the vocabulary held this share of training's events. Otherwise they are routine.
+CLOSED_VOCABULARY_SHARE = 0.9
+# A value has vanished if this much of it was expected, in log(1 + events): about forty students with one each.
+VANISHED_VALUE_AMOUNT = 30
+
+# --- Unusual cohorts (spark/checks/drift.py) ---
+
+# A cohort is unusual if it lies this many of the students' standard deviations beyond training's furthest,
+# after allowing this many standard errors for chance.
+UNUSUAL_SHIFT = 0.3
+UNUSUAL_STANDARD_ERRORS = 3
+
+# --- The roster (spark/roster_counts.py, spark/windows.py, spark/checks/labels.py) ---
+
+# In OULAD up to a fifth of a course withdraws before it starts. Over a third, the exit date is a placeholder.
+MOST_EARLY_EXITS = 1 / 3
+# Fewer early exits than this could be real on any roster.
+FEWEST_EARLY_EXITS = 20
+# Students do withdraw before their course begins, but not this many years before: such a date stands for none.
+PLACEHOLDER_EXIT_YEARS = 5
+# A course's end as a count of days or hours is far below this, and as an epoch or yyyymmdd it is above.
+SMALLEST_DATE_NUMBER = 1e7
+# With this share of a cohort unlabelled, a class that has no label at all is taken to be waiting for it.
+STILL_WAITING_SHARE = 0.2
+# More combinations of cohort, label and course length than this mean that one of those columns is an id.
+MOST_ROSTER_GROUPS = 200_000
+
+# --- Attributes (core/predict/attributes.py) ---
+
+# A column is a number if this share of its values are, since it may hold the odd word, such as "unknown".
+NUMERIC_ATTRIBUTE_SHARE = 0.95
+# A column of at least this many whole numbers, all different, is an id.
+FEWEST_VALUES_OF_AN_ID = 100
+
+# --- Limits ---
+
+# A weight above this is unreadable, so that no sum of weights can overflow.
+HEAVIEST_WEIGHT = 1e100
+# The driver holds each class's tensor several times over, within `core.budget.DRIVER_BYTES`.
+MAX_CELLS = 5_000_000
+# An evaluation has figures for each value of a `--by` column, and a column with more values is probably an id.
+MOST_SLICES = 1_000
+# Each replayed night scores every running course, so more would take as long as years of nightly runs.
+MOST_REPLAYED_NIGHTS = 5_000
