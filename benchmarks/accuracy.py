@@ -17,13 +17,14 @@ from sklearn.metrics import roc_auc_score
 
 from idisc_spark import IDisc
 from idisc_spark.cli.session import command_session
+from idisc_spark.core.night import score_at
 from idisc_spark.core.patterns.basis import Basis
-from idisc_spark.core.patterns.discovery import discover
+from idisc_spark.core.patterns.discovery import find_patterns
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.predict.training import fit_horizons
 from idisc_spark.core.student_tensors import cut
 from idisc_spark.core.validate import folds
-from idisc_spark.core.validate.metrics import judge_probabilities
+from idisc_spark.core.validate.metrics import probability_metrics
 from idisc_spark.spark.log import Tables
 from idisc_spark.workflows.evaluate import training_sums
 from idisc_spark.workflows.study import gather
@@ -40,35 +41,24 @@ def studied(folder, by, *overrides):
     return gather(Tables(*idisc.read(command_session(False))), idisc.config.settings(), None, [by])
 
 
-def as_a_roster(study, students):
-    """These students alone, each cohort with a panel of its own."""
-    return students.having(
-        panel=pd.Series(0, students["section"]).groupby(level=0).cumcount().to_numpy() < study.panel
-    )
-
-
 def fitted(study, training, classmates=True):
     """The driver's part of a fit, as `IDisc.fit` runs it on these students."""
-    own = replace(
-        study,
-        settings=study.settings.changed("model", classmates=classmates),
-        sums=training_sums(study, training),
-        held=as_a_roster(study, training),
-    )
-    features = own.features(Basis.of(discover(own.sums, own.options)))
-    return Predictor(features, fit_horizons(features, own.held), None, study.panel)
+    settings = study.settings.changed("model", classmates=classmates)
+    study = replace(study, settings=settings, sums=training_sums(study, training), sample=training)
+    features = study.features(Basis.of(find_patterns(study.sums, study.options)))
+    return Predictor(features, fit_horizons(features, training), study.norms)
 
 
-def seen_by_head(study, predictor, students, periods):
-    """The students still there after `periods`, and what the head sees of them."""
-    then = as_a_roster(study, students).having(horizon=np.full(len(students), periods))
-    (alike,) = predictor.measure(then, then, then["stays"] >= periods)
-    return then.take(alike.rows), alike.seen
+def seen_by_head(predictor, students, periods):
+    """The students who are scored on the night that they complete `periods`, and their predictions."""
+    now = students.windows.end_of_period(np.full(len(students), periods))
+    predictions = score_at(students, predictor, now, lag=None).predictions
+    return students.take(np.concatenate([prediction.rows for prediction in predictions])), predictions
 
 
-def predicted(study, predictor, students, periods, head="model"):
-    at_risk, seen = seen_by_head(study, predictor, students, periods)
-    return at_risk["label"], expit(predictor.at(periods).heads[head].log_odds(seen))
+def predicted(predictor, students, periods, head="model"):
+    scored, predictions = seen_by_head(predictor, students, periods)
+    return scored.label, expit(np.concatenate([prediction.log_odds()[head] for prediction in predictions]))
 
 
 def engineered(students, grid, periods):
@@ -92,10 +82,13 @@ def boosted(study, training, test, periods, predictor=None):
 
     def table(students):
         if predictor is None:
-            students = students.where(students["stays"] >= periods)
-            return engineered(students, study.grid, periods), students["label"]
-        students, seen = seen_by_head(study, predictor, students, periods)
-        return np.hstack([engineered(students, study.grid, periods), seen.T]), students["label"]
+            students = students.where(
+                ~students.windows.has_left(students.windows.start + periods * students.windows.step)
+            )
+            return engineered(students, study.grid, periods), students.label
+        students, predictions = seen_by_head(predictor, students, periods)
+        inputs = np.hstack([prediction.inputs for prediction in predictions])
+        return np.hstack([engineered(students, study.grid, periods), inputs.T]), students.label
 
     data = lightgbm.Dataset(*table(training), free_raw_data=False)
     history = lightgbm.cv(LIGHTGBM, data, 1_000, callbacks=[lightgbm.early_stopping(50, verbose=False)])
@@ -115,12 +108,12 @@ def header(*cells):
 
 
 def three_figures(labels, probability):
-    judged = judge_probabilities(probability, labels, 1 - labels)
+    judged = probability_metrics(probability, labels, 1 - labels)
     return f"{judged['auc']:.3f}, {judged['calibration_error']:.3f}, {judged['top'][1]['precision']:.2f}"
 
 
 def years(study):
-    return [study.sample.where(study.sample["by0"] == year) for year in ("2013", "2014")]
+    return [study.labelled.where(study.labelled.by[0] == year) for year in ("2013", "2014")]
 
 
 def next_year(data):
@@ -132,11 +125,11 @@ def next_year(data):
             alone = fitted(study, training, classmates=False)
             row(
                 "iDisc, no classmates",
-                *(three_figures(*predicted(study, alone, test, week)) for week in WEEKS),
+                *(three_figures(*predicted(alone, test, week)) for week in WEEKS),
             )
             row("LightGBM", *(three_figures(*boosted(study, training, test, week)) for week in WEEKS))
         model = fitted(study, training)
-        row(f"iDisc{name}", *(three_figures(*predicted(study, model, test, week)) for week in WEEKS))
+        row(f"iDisc{name}", *(three_figures(*predicted(model, test, week)) for week in WEEKS))
         figures = (three_figures(*boosted(study, training, test, week, model)) for week in WEEKS)
         row(f"LightGBM, classmates{name}", *figures)
 
@@ -146,27 +139,27 @@ def small_cohorts(data):
     study = studied(data / "oulad-term", "year")
     training, test = years(study)
     models = [fitted(study, training, classmates) for classmates in (True, False)]
-    place = pd.Series(0, test["section"]).groupby(level=0).cumcount().to_numpy()
+    number_in_cohort = pd.Series(0, test.part).groupby(level=0).cumcount().to_numpy()
     rosters = {
-        f"cohorts of {size}": test.having(
-            section=np.unique(test["section"], return_inverse=True)[1] * len(test) + place // size
+        f"cohorts of {size}": replace(
+            test, part=np.unique(test.part, return_inverse=True)[1] * len(test) + number_in_cohort // size
         )
         for size in (1, 5, 20)
     }
     header(
         "2014 roster, week 8", "AUC", "AUC, no classmates", "mean probability", "no classmates", "true rate"
     )
-    events = pd.Series(cut(test.counts, study.grid, 8).sum(axis=1)).where(test["stays"] >= 8)
+    events = pd.Series(cut(test.counts, study.grid, 8).sum(axis=1)).where(test.windows.periods_enrolled >= 8)
     rosters["the less active half"] = test.where(
-        events.groupby(test["section"]).rank(method="first", pct=True).to_numpy() <= 0.5
+        events.groupby(test.part).rank(method="first", pct=True).to_numpy() <= 0.5
     )
     for name, students in {"as it is": test, **rosters}.items():
-        found = [predicted(study, model, students, 8) for model in models]
+        results = [predicted(model, students, 8) for model in models]
         row(
             name,
-            *(roc_auc_score(*own) for own in found),
-            *(own[1].mean() for own in found),
-            found[0][0].mean(),
+            *(roc_auc_score(*result) for result in results),
+            *(result[1].mean() for result in results),
+            results[0][0].mean(),
         )
 
 
@@ -174,16 +167,18 @@ def five_folds(data):
     header("data", "labels", "iDisc", "no classmates", "patterns alone", "summaries alone", "LightGBM")
     for name in ("kdd-events", "kdd-daily", "oulad"):
         study = studied(data / name, "fold")
-        sample, last = study.sample, study.grid.periods
+        sample, last = study.labelled, study.grid.periods
         for labels in (None, FEW_LABELS):
             random, aucs = np.random.default_rng(0), []
-            for fold in np.repeat(np.unique(sample["by0"]), DRAWS if labels else 1):
-                pool, test = sample.where(sample["by0"] != fold), sample.where(sample["by0"] == fold)
+            for fold in np.repeat(np.unique(sample.by[0]), DRAWS if labels else 1):
+                pool, test = sample.where(sample.by[0] != fold), sample.where(sample.by[0] == fold)
                 training = pool.take(random.choice(len(pool), labels, replace=False)) if labels else pool
                 model, alone = (fitted(study, training, classmates) for classmates in (True, False))
                 heads = (model, "model"), (alone, "model"), (model, "patterns"), (model, "summaries")
-                found = [predicted(study, own, test, last, head) for own, head in heads]
-                aucs.append([roc_auc_score(*own) for own in [*found, boosted(study, training, test, last)]])
+                results = [predicted(predictor, test, last, head) for predictor, head in heads]
+                aucs.append(
+                    [roc_auc_score(*result) for result in [*results, boosted(study, training, test, last)]]
+                )
             row(name, labels or "all", *(f"{auc:.4f}" for auc in np.mean(aucs, axis=0)))
 
 
@@ -191,10 +186,10 @@ def new_courses(data):
     study = studied(data / "kdd-daily", "fold")
     header("kdd-daily, whole courses held out", "day 5", "day 14", "day 30")
     for name, classmates in ("iDisc", True), ("no classmates", False):
-        parts = [tuple(map(study.sample.where, masks)) for masks in folds.by_cohort(study.sample)]
+        parts = [tuple(map(study.labelled.where, masks)) for masks in folds.by_cohort(study.labelled)]
         models = [(fitted(study, training, classmates), test) for training, test in parts]
-        days = ([predicted(study, *own, day) for own in models] for day in (5, 14, 30))
-        row(name, *(roc_auc_score(*np.hstack(found)) for found in days))
+        days = ([predicted(*fold, day) for fold in models] for day in (5, 14, 30))
+        row(name, *(roc_auc_score(*np.hstack(results)) for results in days))
 
 
 if __name__ == "__main__":

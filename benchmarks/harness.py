@@ -1,7 +1,6 @@
 """What the Spark benchmarks share: a session, simulated terms kept between runs, and a stopwatch."""
 
 import os
-import re
 import sys
 import tempfile
 import time
@@ -15,7 +14,7 @@ import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from idisc_spark import IDisc, Simulation
+from idisc_spark import Category, IDisc, Simulation, Time
 
 FOLDER = Path(tempfile.gettempdir()) / "idisc-benchmark"
 
@@ -35,8 +34,6 @@ def term(students):
     config = FOLDER / f"term-{students}" / "config.toml"
     if not config.exists():
         Simulation(students=students, courses=40).write(config.parent)
-    # The first release, which also reads this, has no [display].
-    config.write_text(re.sub(r"\[display\]\n(.+\n)*", "", config.read_text()))
     return config
 
 
@@ -51,6 +48,25 @@ def shuffled(spark, students):
     events = open_term(spark, students)[1].repartition(8).sortWithinPartitions(F.rand(0))
     events.write.mode("ignore").parquet(str(folder))
     return folder
+
+
+def summed_by_day(spark, students):
+    """The folder of the term's events as a warehouse might keep them: a row for each student, day and value."""
+    folder = FOLDER / f"summed-{students}"
+    day = F.timestamp_seconds(F.floor(F.unix_seconds("time") / 86_400) * 86_400).alias("time")
+    summed = open_term(spark, students)[1].groupBy("enrolment_id", day, "source", "event").count()
+    summed.orderBy("time").write.mode("ignore").parquet(str(folder))
+    return folder
+
+
+def with_a_million_cells():
+    """An estimator for a simulated term that also counts 3,800 pages, so that few events share a cell."""
+    modes = [
+        Time("time", origin="course_start", step="1d", periods=30),
+        Category("event"),
+        Category(expr="pmod(hash(time), 3800)", name="page", max_values=3_800),
+    ]
+    return IDisc(key="enrolment_id", label="dropout", positive=1, cohort="course", modes=modes)
 
 
 def ten_terms(students):

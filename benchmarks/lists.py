@@ -49,11 +49,12 @@ def main():
             for ending in None, *arguments.formats:
                 times[ending].append(job(ending))
 
-    medians = {ending: list(map(median, zip(*own, strict=True))) for ending, own in times.items()}
+    medians = {ending: list(map(median, zip(*rounds, strict=True))) for ending, rounds in times.items()}
     print("\n| list | seconds | added | CPU seconds | added |\n|---|---|---|---|---|")
     for ending, figures in medians.items():
         cells = (
-            f"{own:.1f} | {own / base - 1:.0%}" for own, base in zip(figures, medians[None], strict=True)
+            f"{figure:.1f} | {figure / base - 1:.0%}"
+            for figure, base in zip(figures, medians[None], strict=True)
         )
         print(f"| {ending or 'none'} | {' | '.join(cells)} |")
 

@@ -1,7 +1,6 @@
 """Other ways to do the job on Spark, for a simulated term. Each gives one row a student on the roster."""
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyspark.ml.classification import GBTClassifier
 from pyspark.ml.feature import VectorAssembler
@@ -77,14 +76,3 @@ def embed_by_two_group_bys(basis, events, students):
     return students.select(KEY).join(
         lists.mapInArrow(embed, f"{KEY} long, embedding array<double>"), KEY, "left"
     )
-
-
-def embed_per_student(basis, events, students):
-    def embed(group):
-        counts = np.bincount(group["cell"].to_numpy(), minlength=CELLS)
-        return pd.DataFrame({KEY: [group[KEY].iat[0]], "embedding": [np.log1p(counts) @ basis]})
-
-    embedded = (
-        cells(events, students).groupBy(KEY).applyInPandas(embed, f"{KEY} long, embedding array<double>")
-    )
-    return students.select(KEY).join(embedded, KEY, "left")

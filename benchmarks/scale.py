@@ -19,9 +19,9 @@ from urllib.request import urlopen
 import psutil
 from pyspark.sql import functions as F
 
-from idisc_spark import Category, IDisc, Time, publish
+from idisc_spark import publish
 
-from .harness import FOLDER, open_term, seconds, session, sink
+from .harness import FOLDER, open_term, seconds, session, sink, with_a_million_cells
 
 MB = 2**20
 
@@ -80,24 +80,30 @@ def with_a_bot():
     return measured(spark, idisc, events.union(bot), students)
 
 
-def with_a_million_cells():
+def in_a_million_cells():
     spark = session()
-    _, events, students = open_term(spark, 200_000)
-    modes = [
-        Time("time", origin="course_start", step="1d", periods=30),
-        Category("event"),
-        Category(expr="pmod(hash(time), 3800)", name="page", max_values=3_800),
-    ]
-    idisc = IDisc(key="enrolment_id", label="dropout", positive=1, cohort="course", modes=modes)
-    return measured(spark, idisc, events, students)
+    return measured(spark, with_a_million_cells(), *open_term(spark, 200_000)[1:])
+
+
+def in_cohorts_of_three():
+    spark = session()
+    idisc, events, students = open_term(spark, 200_000)
+    some = "enrolment_id < 150000"
+    return measured(
+        spark,
+        idisc,
+        events.where(some),
+        students.where(some).withColumn("course", F.expr("enrolment_id % 50000")),
+    )
 
 
 CASES = {
     "20M events, 200,000 students": (plain, 200_000),
     "200M events, 2M students": (plain, 2_000_000),
     "20M events and a bot with 10M": (with_a_bot,),
-    "20M events in a million cells": (with_a_million_cells,),
+    "20M events in a million cells": (in_a_million_cells,),
     "100M events, one cohort of 1M students": (in_one_cohort,),
+    "15M events, 50,000 cohorts of three": (in_cohorts_of_three,),
 }
 
 

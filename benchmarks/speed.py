@@ -1,4 +1,4 @@
-"""The whole jobs beside their peers and the first release, in warm sessions, on the same files.
+"""The whole jobs beside their peers and the last release, in warm sessions, on the same files.
 
 python -m benchmarks.speed [STUDENTS [ROUNDS]]
 """
@@ -14,17 +14,17 @@ import numpy as np
 
 from . import one_machine, peers
 from .harness import FOLDER, open_term, seconds, session, shuffled, sink, ten_terms, term
-from .jobs import idisc_jobs
+from .jobs import idisc_jobs, warm_up
 
-FIRST_RELEASE = "556392b"
+LAST_RELEASE = "ee03144"
 ROOT = Path(__file__).parents[1]
 
 
-def first_release(students):
+def last_release(students):
     """A function that runs a job in that commit's code, in a process of its own."""
-    folder = FOLDER / FIRST_RELEASE
+    folder = FOLDER / LAST_RELEASE
     folder.mkdir(exist_ok=True)
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "idisc_spark"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", LAST_RELEASE, "idisc_spark"], cwd=ROOT)
     subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
     command = [sys.executable, "-m", "benchmarks.jobs", str(students)]
     paths = {"PYTHONPATH": f"{folder}{os.pathsep}{ROOT}"}
@@ -46,8 +46,8 @@ def contenders(spark, students):
     files = term(students).parent / "events", term(students).parent / "students"
     trees, boosters = peers.fit_trees(events, roster), one_machine.fit(*files, every_horizon=False)
     years = str(ten_terms(students))
-    basis, released = np.random.default_rng(0).random((peers.CELLS, 12)), first_release(students)
-    jobs = {name: {"iDisc": job, "the first release": partial(released, name)} for name, job in ours.items()}
+    basis, released = np.random.default_rng(0).random((peers.CELLS, 12)), last_release(students)
+    jobs = {name: {"iDisc": job, "the last release": partial(released, name)} for name, job in ours.items()}
     for name, folder in ("score", files[0]), ("score, shuffled", shuffled(spark, students)):
         log = spark.read.parquet(str(folder))
         local = partial(one_machine.score, boosters, folder, files[1], FOLDER / "boosted.parquet")
@@ -70,7 +70,7 @@ def contenders(spark, students):
         "DuckDB and LightGBM": partial(one_machine.fit, *files, every_horizon=False),
         "DuckDB and LightGBM, a model for each horizon": partial(one_machine.fit, *files, every_horizon=True),
     }
-    ours["score"]()
+    warm_up(ours)
     return jobs
 
 
@@ -84,19 +84,8 @@ def main(students=200_000, rounds=3):
                 times.setdefault((work, who), []).append(seconds(job))
                 print(f"{work}, {who}: {times[work, who][-1]:.1f} s", file=sys.stderr, flush=True)
     print(f"| work | who | seconds | beside iDisc's time |\n{'|---' * 4}|")
-    for (work, who), own in times.items():
-        print(f"| {work} | {who} | {median(own):.1f} | {median(own) / median(times[work, 'iDisc']):.2f} |")
-
-    # A call for each student takes minutes on the whole term.
-    idisc, *tables = open_term(spark, students // 20)
-    model, basis = idisc.fit(*tables), np.ones((peers.CELLS, 12))
-    ours, theirs = (
-        seconds(partial(sink, frame))
-        for frame in (model.transform(*tables), peers.embed_per_student(basis, *tables))
-    )
-    print(
-        f"\nOn a twentieth of the term: transform {ours:.1f} s, applyInPandas for each student {theirs:.1f} s"
-    )
+    for (work, who), runs in times.items():
+        print(f"| {work} | {who} | {median(runs):.1f} | {median(runs) / median(times[work, 'iDisc']):.2f} |")
 
 
 if __name__ == "__main__":

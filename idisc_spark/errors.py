@@ -8,7 +8,7 @@ class IDiscError(ValueError):
     """A fault in the config or the input. The message gives the cause and the remedy."""
 
 
-def nearest(name: str, valid: Iterable[str]) -> str:
+def suggest_nearest(name: str, valid: Iterable[str]) -> str:
     """Return the sentence "The nearest is `x`.", where x is the valid name most like the misspelt `name`.
 
     Letter case is ignored. If there are no valid names, the result is empty.

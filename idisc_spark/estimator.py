@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from .config.clock import When
-from .config.file import Config, sectioned, validated
+from .config.file import Config, sort_into_sections, validated
 from .config.modes import Value
 from .config.settings import column_names
 from .config.spelling import normal_value
@@ -31,7 +31,7 @@ class IDisc:
         **settings: Any,
     ) -> None:
         given = {"key": key, "label": label, "positive": positive, "modes": modes, **settings}
-        self.config = _trainable(validated(Config, sectioned(given)))
+        self.config = _trainable(validated(Config, sort_into_sections(given)))
 
     @classmethod
     def from_config(cls, path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> Self:
@@ -74,12 +74,12 @@ class IDisc:
 
         With `top` and `per`, also judge advisors' lists made from the held-out probabilities.
         """
-        from .io.sources.read import with_roster_filtered
+        from .io.sources.read import filter_roster
         from .workflows.evaluate import cross_validate
         from .workflows.replay import open_replay
 
         by, per = column_names(by), column_names(per)
-        tables = with_roster_filtered(events, students, self.config)
+        tables = filter_roster(events, students, self.config)
         lists = open_replay(tables, self.config.settings(), as_of, by, top, per)
         return cross_validate(self._study(events, students, as_of, by), by, lists)
 
@@ -94,12 +94,12 @@ class IDisc:
     def _study(
         self, events: "DataFrame", students: "DataFrame", as_of: When | None, by: Sequence[str] = ()
     ) -> "Study":
-        from .io.sources.read import with_roster_filtered
+        from .io.sources.read import filter_roster
         from .workflows.study import gather
 
         # A roster that did not come from `read` must not bring held-out students into training. The events
         # are taken as they are, here as in `transform`, so that both see the same log.
-        return gather(with_roster_filtered(events, students, self.config), self.config.settings(), as_of, by)
+        return gather(filter_roster(events, students, self.config), self.config.settings(), as_of, by)
 
 
 def _trainable(config: Config) -> Config:

@@ -21,7 +21,7 @@ from .io.sources.read import read_source
 from .model import IDiscModel
 from .records.model import from_json
 from .spark.columns.expressions import quoted
-from .spark.columns.values import require
+from .spark.columns.values import require_field
 
 # Keeps the log-odds finite where a probability rounds to 0 or 1.
 _MIN_PROBABILITY = 1e-300
@@ -140,7 +140,7 @@ class IDiscClassificationModel(Model, _ScoringParams):
             )
 
         key_by_alias = {
-            f"_key{index}": require(dataset, name, "key", "the roster")
+            f"_key{index}": require_field(dataset, name, "key", "the roster")
             for index, name in enumerate(model.settings.key)
         }
         scores = model.transform(self._read_events(dataset), dataset, as_of)

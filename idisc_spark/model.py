@@ -13,7 +13,7 @@ from .errors import IDiscError
 from .io.storage import PathLike, read_bytes, write_bytes
 from .records.accounting import Check
 from .records.model import Record, from_json
-from .report.names import class_name, displayed
+from .report.names import class_name, with_display_names
 from .report.terminal import model_summary
 
 if TYPE_CHECKING:
@@ -176,7 +176,7 @@ class IDiscModel:
     def _repr_html_(self) -> str:
         from .report.templating import render
 
-        return render("summary.html", displayed(self.record))
+        return render("summary.html", with_display_names(self.record))
 
 
 def publish(

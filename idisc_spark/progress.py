@@ -45,7 +45,7 @@ class _StageTimeFilter(logging.Filter):
 
 
 @contextmanager
-def timing_stages() -> Iterator[dict[str, float]]:
+def record_stage_times() -> Iterator[dict[str, float]]:
     """Yield a dict of seconds by stage name, which fills as stages end inside the `with` block.
 
     A nested use yields the same dict as the outer one.

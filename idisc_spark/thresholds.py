@@ -5,7 +5,8 @@ Sizes that only bound memory are in `core/budget.py`.
 
 # --- Privacy ---
 
-# A value, a mean or a cohort that fewer people share could single one of them out, so it is not kept or shown.
+# A value, a mean or a cohort that fewer people share could single one of them out, so it is not kept or
+# shown.
 FEWEST_PEOPLE = 5
 
 # --- A cohort's feed (core/coverage.py and core/feed.py) ---
@@ -13,7 +14,8 @@ FEWEST_PEOPLE = 5
 
 # Periods are quiet below this share of the active students. Healthy cohorts differ by about a factor of two.
 QUIET_SHARE = 1 / 3
-# A cohort's log is empty below this share of the students with any event, which leaves room for test accounts.
+# A cohort's log is empty below this share of the students with any event, which leaves room for test
+# accounts.
 EMPTY_SHARE = 1 / 10
 # Quiet periods below this share are an outage and no holiday, since a few students work on any holiday.
 OUTAGE_SHARE = 1 / 100
@@ -48,7 +50,8 @@ FEWEST_ACTIVE_STUDENTS = 10
 # Up to this many students' events are strays, if they come this many times `max_lag` after everyone else's.
 MOST_STRAY_STUDENTS = 3
 STRAY_LAGS = 3
-# A run is refused if over this share of the students in running courses are `no_data`: few lists could be made.
+# A run is refused if over this share of the students in running courses are `no_data`: few lists could be
+# made.
 MOST_NO_DATA_SHARE = 0.5
 
 # --- Keys (spark/checks/keys.py) ---
@@ -57,7 +60,8 @@ MOST_NO_DATA_SHARE = 0.5
 FEWEST_LOOKALIKE_KEYS = 3
 # Of the unknown keys of one shape, over this share must be like an idle student's, or they are other people.
 LOOKALIKE_SHARE = 0.5
-# More students than expected are idle if the excess passes all three: a share, standard deviations and a count.
+# More students than expected are idle if the excess passes all three: a share, standard deviations and a
+# count.
 IDLE_EXCESS_SHARE = 0.04
 IDLE_EXCESS_DEVIATIONS = 4
 IDLE_EXCESS_STUDENTS = 10
@@ -72,9 +76,11 @@ KNOWN_VALUES_FLOOR = 0.5
 SPARSE_COLUMN_SHARE = 0.01
 # A column that was filled on more of training's rows may not be wholly blank.
 USUALLY_FILLED_SHARE = 0.5
-# New values are named only where the vocabulary held this share of training's events. Otherwise they are routine.
+# New values are named only where the vocabulary held this share of training's events. Otherwise they are
+# routine.
 CLOSED_VOCABULARY_SHARE = 0.9
-# A value has vanished if this much of it was expected, in log(1 + events): about forty students with one each.
+# A value has vanished if this much of it was expected, in log(1 + events): about forty students with one
+# each.
 VANISHED_VALUE_AMOUNT = 30
 
 # --- Unusual cohorts (spark/checks/drift.py) ---
@@ -90,7 +96,8 @@ UNUSUAL_STANDARD_ERRORS = 3
 MOST_EARLY_EXITS = 1 / 3
 # Fewer early exits than this could be real on any roster.
 FEWEST_EARLY_EXITS = 20
-# Students do withdraw before their course begins, but not this many years before: such a date stands for none.
+# Students do withdraw before their course begins, but not this many years before: such a date stands for
+# none.
 PLACEHOLDER_EXIT_YEARS = 5
 # A course's end as a count of days or hours is far below this, and as an epoch or yyyymmdd it is above.
 SMALLEST_DATE_NUMBER = 1e7
@@ -112,7 +119,78 @@ FEWEST_VALUES_OF_AN_ID = 100
 HEAVIEST_WEIGHT = 1e100
 # The driver holds each class's tensor several times over, within `core.budget.DRIVER_BYTES`.
 MAX_CELLS = 5_000_000
-# An evaluation has figures for each value of a `--by` column, and a column with more values is probably an id.
+# An evaluation has figures for each value of a `--by` column, and a column with more values is probably an
+# id.
 MOST_SLICES = 1_000
 # Each replayed night scores every running course, so more would take as long as years of nightly runs.
 MOST_REPLAYED_NIGHTS = 5_000
+
+# --- Limits of a config (config/) ---
+
+# The longest that each kind of mode may be. A tensor's cells are the product of its modes' lengths, and each
+# position is named in model.json, so a longer mode is refused before any data is read.
+MAX_VALUES = 5_000
+MAX_PERIODS = 10_000
+MAX_BINS = 100
+# Each mode multiplies the cells of a tensor, so more would leave every mode only a few values.
+MAX_MODES = 8
+# Each attribute adds inputs to the head of every horizon, and these are trained on the driver.
+MAX_ATTRIBUTES = 20
+# The solver runs on the driver, and its time grows with the levels, the rank of each, and the restarts.
+MAX_LEVELS = 6
+MAX_RANK = 32
+MAX_RESTARTS = 256
+# The default of `events.max_unreadable`. Real logs have a few bad rows; more suggests that a format changed.
+DEFAULT_MAX_UNREADABLE_SHARE = 0.01
+# How long a feed may be silent unless `events.max_lag` says otherwise. Two days let one nightly load be late.
+DEFAULT_MAX_LAG_SECONDS = 2 * 86_400
+
+# --- Times and numbers written as text (spark/columns/) ---
+
+# How many rows are read to learn how a table is written. Few enough to cost one short task, and enough
+# that a few stray values do not decide.
+FIRST_ROWS = 1_000
+# A column counts as having numeric dates if more than this share of its first values are such. A stray one
+# among other forms is one unreadable row, and must not get the whole table refused as ambiguous.
+MAX_STRAY_DATE_SHARE = 0.01
+# A text column in a sum is taken for dates if more than this share of its first values look like dates.
+# A majority decides, so that a stray value does not change how the column is read.
+MIN_DATE_SHARE_IN_SUM = 0.5
+# A column has a decimal mark if this share of the values that fit only one mark agree on it. It is under 1
+# so that a few mistyped values do not leave "1,250" unreadable.
+MIN_DECIMAL_MARK_AGREEMENT = 0.9
+# A value is taken for a time in an unknown form only if it has this many numbers in it. One with fewer is
+# more likely a placeholder, such as "0" or "never", which is no reason to refuse the column.
+MIN_NUMBERS_IN_A_TIME = 2
+
+# --- Files (io/sources/) ---
+
+# A quote that stays open for more lines than this is a stray one. The limit bounds the lines held in memory.
+MAX_LINES_IN_A_RECORD = 1_000
+# If more of a record's lines than this look like whole rows, they are rows that two stray quotes have joined.
+MAX_ROW_LIKE_LINES_IN_A_RECORD = 1
+# Python's default limit of 128 kB would turn a long answer to a quiz into a malformed line.
+MAX_CELL_CHARACTERS = 2**30
+# The header is sought below at most this many rows. Reports put a few lines of titles above their tables.
+MAX_TITLE_ROWS = 30
+# A file with more columns than this is refused: it is hardly a table, and Spark would be slow to plan it.
+MAX_COLUMNS = 10_000
+# A column in which over this share of cells have a digit is expected to have one in every row, which helps
+# to tell a row from a line of quoted text. The share is below 1 to allow for a few blank or damaged cells.
+DIGIT_COLUMN_SHARE = 0.9
+# A file is refused if it has this many different rows from the start of another. Equal rows can be real
+# events, but so many are not in two files by chance.
+REPEATED_ROWS_TO_REFUSE = 20
+# A larger workbook is refused, because the driver unpacks all of it in memory.
+MAX_WORKBOOK_BYTES = 50_000_000
+
+# --- Verdicts on patterns (core/patterns/discovery.py and core/validate/) ---
+
+# A pattern recurs if it overlaps its match in a fit to other students this much. Noise seldom does.
+RECURRING_OVERLAP = 0.8
+# The least lift that matters. With very many students, even a trivial difference would pass the test.
+DISTINCTIVE_LIFT = 1.25
+# The accepted chance of calling any pattern of a fit distinctive when the classes do not differ.
+FAMILY_WISE_ERROR_RATE = 0.05
+# A fact is shown only if its z score among classmates is over this. Chance passes about once in 700 times.
+CLEAR_Z_SCORE = 3.2

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
-from .failures import mendable
+from .failures import explain_error
 from .parser import build_parser
 from .terminal import showing_progress
 
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         from idisc_spark.config.secrets import redact
 
-        message = mendable(error)
+        message = explain_error(error)
         if message is None or arguments.verbose:
             print(redact(traceback.format_exc()), file=sys.stderr)
         if message is None:

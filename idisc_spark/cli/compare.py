@@ -3,13 +3,13 @@ from argparse import Namespace
 from idisc_spark.estimator import IDisc
 
 from .inputs import read_study
-from .outputs import claim_file, json_with, write_json
+from .outputs import claim_file, is_json_with_keys, write_json
 
 
 def run(arguments: Namespace) -> None:
     """Run `idisc compare`: set iDisc beside the other methods, and write the figures."""
     idisc = IDisc.from_config(arguments.config, arguments.set)
-    claim_file(arguments.out, idisc.config, "an iDisc comparison", json_with("horizon", "methods"))
+    claim_file(arguments.out, idisc.config, "an iDisc comparison", is_json_with_keys("horizon", "methods"))
     study = read_study(idisc.config, arguments)
 
     from idisc_spark.report.terminal import comparison_summary

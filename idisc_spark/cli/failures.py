@@ -54,7 +54,7 @@ _REMEDIES = {
 }
 
 
-def mendable(error: Exception) -> str | None:
+def explain_error(error: Exception) -> str | None:
     """Return the cause and remedy of an error that the user can mend, or None if it is not a known one."""
     text = str(error)
     if isinstance(error, IDiscError):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from idisc_spark.config.file import Config
-from idisc_spark.config.tonight import under_config
+from idisc_spark.config.tonight import settings_for_tonight
 from idisc_spark.progress import stage
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _SMALL_BYTES = 20_000_000
 def read_tables(config: Config, arguments: Namespace) -> "Tables":
     """Start Spark and open the events and the roster, keeping the rows that `students.where` removes apart."""
     with stage("Starting Spark"):
-        from idisc_spark.io.sources.read import read_source, with_roster_filtered
+        from idisc_spark.io.sources.read import filter_roster, read_source
 
         from .session import command_session
 
@@ -31,7 +31,7 @@ def read_tables(config: Config, arguments: Namespace) -> "Tables":
     with stage("Opening the tables"):
         events = read_source(spark, config.events, "events", config.timezone)
         everyone = config.students.model_copy(update={"where": None})
-        return with_roster_filtered(events, read_source(spark, everyone, "students", config.timezone), config)
+        return filter_roster(events, read_source(spark, everyone, "students", config.timezone), config)
 
 
 def _is_small(config: Config) -> bool:
@@ -58,7 +58,7 @@ def load_model(path: str, config: Config) -> "IDiscModel":
     from idisc_spark.model import IDiscModel
 
     record = IDiscModel.load(path).record
-    return IDiscModel(replace(record, settings=under_config(record.settings, config)))
+    return IDiscModel(replace(record, settings=settings_for_tonight(record.settings, config)))
 
 
 def read_study(config: Config, arguments: Namespace, by: Sequence[str] = ()) -> "Study":

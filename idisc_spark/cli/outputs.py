@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from idisc_spark.config.file import Config
-from idisc_spark.config.secrets import fill
+from idisc_spark.config.secrets import expand_variables
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
 
@@ -45,10 +45,10 @@ def claim_file(path: str, config: Config, kind: str, is_ours: Callable[[bytes], 
 
 def claim_evaluation(path: str, config: Config) -> None:
     """Raise IDiscError unless `path` can be written, and is new, empty or an earlier evaluation."""
-    claim_file(path, config, "an iDisc evaluation", json_with("overall_at", "splits"))
+    claim_file(path, config, "an iDisc evaluation", is_json_with_keys("overall_at", "splits"))
 
 
-def json_with(*keys: str) -> Callable[[bytes], bool]:
+def is_json_with_keys(*keys: str) -> Callable[[bytes], bool]:
     """Make a test of whether a file's content is a JSON object that has all of `keys`."""
 
     def has_keys(content: bytes) -> bool:
@@ -66,7 +66,7 @@ def _source_paths(config: Config) -> Iterator[tuple[str, str]]:
     for role, source in (("events", config.events), ("students", config.students)):
         for table in (source, *source.lookup):
             for path in table.path:
-                yield role, fill(path, f"{role}.path")
+                yield role, expand_variables(path, f"{role}.path")
 
 
 def write_json(path: str, content: Any) -> None:

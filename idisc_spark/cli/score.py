@@ -2,7 +2,7 @@ from argparse import Namespace
 
 from idisc_spark.config.clock import clock_for
 from idisc_spark.io.storage import read_config
-from idisc_spark.progress import timing_stages
+from idisc_spark.progress import record_stage_times
 
 from .inputs import load_model, read_tables
 from .outputs import refuse_input
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
         claim_folder(arguments.out)
 
     options = {name: getattr(arguments, name) for name in ("out", "table", "as_of", "top", "per", "replace")}
-    with timing_stages():
+    with record_stage_times():
         published = publish_night(
             model.record, read_tables(config, arguments), list_path=arguments.list, **options
         )

@@ -10,12 +10,10 @@ from math import isfinite
 from zoneinfo import ZoneInfo
 
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import DEFAULT_MAX_LAG_SECONDS
 
 from .modes import DAY, parse_duration
 from .settings import Settings
-
-# How long a feed may be silent unless `events.max_lag` says otherwise. Two days let one nightly load be late.
-DEFAULT_MAX_LAG_SECONDS = 2 * DAY
 
 When = str | float | date | datetime
 _EPOCH = datetime(1970, 1, 1)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from idisc_spark.errors import IDiscError, nearest
+from idisc_spark.errors import IDiscError, suggest_nearest
 
 from .modes import Bins, Category, Cycle, Time
 from .settings import Display, EventSettings, ModelSettings, Settings, StudentSettings
@@ -91,7 +91,7 @@ def validated(kind: type[Validated], tree: Mapping[str, Any]) -> Validated:
         raise IDiscError(_describe_fault(main_fault)) from None
 
 
-def sectioned(flat: Mapping[str, Any]) -> dict[str, Any]:
+def sort_into_sections(flat: Mapping[str, Any]) -> dict[str, Any]:
     """Sort keyword arguments into the config's sections, so that `seed=1` gives {"model": {"seed": 1}}.
 
     A key that both tables have, such as `date_order`, goes to both. A section's key that is None is left out.
@@ -110,7 +110,7 @@ def sectioned(flat: Mapping[str, Any]) -> dict[str, Any]:
         sections = [section for section, keys in keys_by_section.items() if name in keys]
         if not sections:
             valid_names = ["key", "timezone", "modes", *chain.from_iterable(keys_by_section.values())]
-            raise IDiscError(f"Unknown setting `{name}`. {nearest(name, valid_names)}")
+            raise IDiscError(f"Unknown setting `{name}`. {suggest_nearest(name, valid_names)}")
         if value is not None:
             for section in sections:
                 tree.setdefault(section, {})[name] = value
@@ -196,4 +196,6 @@ def _describe_unknown_key(location: list[str]) -> str:
     innermost_section = sections[-1] if sections else ""
     shown_parents = [part for part in parents if part.isdigit() or part in _ALL_KEYS]
     setting = ".".join([*shown_parents, key])
-    return f"Unknown key `{setting}` in the config. {nearest(key, _KEYS_BY_SECTION[innermost_section])}"
+    return (
+        f"Unknown key `{setting}` in the config. {suggest_nearest(key, _KEYS_BY_SECTION[innermost_section])}"
+    )

@@ -9,11 +9,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
-# The longest that each kind of mode may be. A tensor's cells are the product of its modes' lengths, and each
-# position is named in model.json, so a longer mode is refused before any data is read.
-MAX_VALUES = 5_000
-MAX_PERIODS = 10_000
-MAX_BINS = 100
+from idisc_spark.thresholds import MAX_BINS, MAX_PERIODS, MAX_VALUES
 
 DAY = 86_400
 _SECONDS_PER_UNIT = {"m": 60, "h": 3_600, "d": DAY, "w": 7 * DAY}

@@ -30,7 +30,7 @@ _seen: set[str] = set()
 """Every password that `fill` has met in this process, for `redact` to hide."""
 
 
-def fill(text: str, setting: str) -> str:
+def expand_variables(text: str, setting: str) -> str:
     """Replace each `${NAME}` in `text` by that environment variable. Raises IDiscError if one is not set.
 
     `setting` is the key in the config whose value `text` is. Any password in the result is remembered, so
@@ -57,13 +57,13 @@ def fill(text: str, setting: str) -> str:
     return filled
 
 
-def fill_options(options: Mapping[str, Value], setting: str) -> dict[str, Value]:
+def expand_options(options: Mapping[str, Value], setting: str) -> dict[str, Value]:
     """Apply `fill` to each of a source's options, whose key in the config is `setting`.
 
     Booleans stay as they are, and numbers become text.
     """
     return {
-        name: value if isinstance(value, bool) else fill(str(value), f"{setting}.{name}")
+        name: value if isinstance(value, bool) else expand_variables(str(value), f"{setting}.{name}")
         for name, value in options.items()
     }
 

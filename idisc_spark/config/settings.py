@@ -8,20 +8,17 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from idisc_spark.core.penalties import Penalties
+from idisc_spark.thresholds import (
+    DEFAULT_MAX_UNREADABLE_SHARE,
+    MAX_ATTRIBUTES,
+    MAX_LEVELS,
+    MAX_MODES,
+    MAX_RANK,
+    MAX_RESTARTS,
+)
 
 from .modes import Mode, Time, Value, parse_duration
-from .spelling import plain
-
-# Each mode multiplies the cells of a tensor, so more would leave every mode only a few values.
-MAX_MODES = 8
-# Each attribute adds inputs to the head of every horizon, and these are trained on the driver.
-MAX_ATTRIBUTES = 20
-# The solver runs on the driver, and its time grows with the levels, the rank of each, and the restarts.
-MAX_LEVELS = 6
-MAX_RANK = 32
-MAX_RESTARTS = 256
-# The default of `events.max_unreadable`. Real logs have a few bad rows; more suggests that a format changed.
-DEFAULT_MAX_UNREADABLE_SHARE = 0.01
+from .spelling import normal_name
 
 # The strptime codes that a `time_format` may use.
 TIME_CODES = "YymbBdaAHIMSfpz"
@@ -214,14 +211,14 @@ class Settings(Section):
     def _check_attributes(self) -> Self:
         """Refuse as an attribute, which the head predicts from, a column that is the outcome or an id."""
         students = self.students
-        attributes = {plain(name) for name in students.attributes}
+        attributes = {normal_name(name) for name in students.attributes}
         key_without_cohort = set(self.key) - set(students.cohort)
         barred_columns: dict[str, list[str | None]] = {
             "the outcome": [students.label, students.exit],
             "an id": [*students.person, *key_without_cohort],
         }
         for meaning, names in barred_columns.items():
-            clashes = attributes & {plain(name) for name in names if name}
+            clashes = attributes & {normal_name(name) for name in names if name}
             if clashes:
                 raise ValueError(
                     f"`{min(clashes)}` is {meaning}, so it cannot be one of `students.attributes`"

@@ -19,6 +19,6 @@ def normal_value(value: Value) -> str:
     return TRUTHS.get(lower, lower)
 
 
-def plain(name: str) -> str:
+def normal_name(name: str) -> str:
     """Respell a column's name for comparing, so that "User ID", "user-id" and "user_id" are all "user_id"."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())

@@ -10,7 +10,7 @@ from idisc_spark.errors import IDiscError
 from .file import Config, validated
 from .modes import Time, parse_duration
 from .settings import Display, Settings, TableSettings
-from .spelling import plain
+from .spelling import normal_name
 
 # These describe tonight's tables, or how to show the results, and not what was learned.
 ADJUSTABLE = {
@@ -45,7 +45,7 @@ def with_sections(fitted: Settings, sections: Mapping[str, Mapping[str, Any]]) -
     return settings
 
 
-def under_config(fitted: Settings, config: Config) -> Settings:
+def settings_for_tonight(fitted: Settings, config: Config) -> Settings:
     """Return the settings with which to run a fitted model under tonight's config.
 
     The config may change the `ADJUSTABLE` keys and the courses' dates. Any other setting that it gives must
@@ -109,4 +109,4 @@ def _comparable(value: Any, setting: str) -> Any:
     if setting.endswith(".step") and value is not None:
         has_a_unit = isinstance(value, str)  # "1m" is not the number 60.
         return has_a_unit, parse_duration(value)
-    return plain(str(value)) if isinstance(value, str | date) else value
+    return normal_name(str(value)) if isinstance(value, str | date) else value

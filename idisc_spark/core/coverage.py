@@ -12,7 +12,7 @@ from idisc_spark import thresholds
 from .arrays import Array
 from .grid import Grid
 from .rows import rows_by_group
-from .student_tensors import per_entry, row_range
+from .student_tensors import per_entry, row_range, sum_by_column
 from .students import Students, chunk_rows
 
 Value = tuple[int, int]
@@ -82,19 +82,16 @@ def count_active(
     for rows in chunk_rows(counts, grid.periods):
         chunk = row_range(counts, rows)
         students = np.arange(chunk.shape[0])
-        student_period = per_entry(chunk, students * grid.periods) + grid.period(chunk.indices)
-        is_present = np.arange(grid.periods) < periods_present[rows, None]
         membership = csr_array(
             (np.ones(len(students)), (groups[rows], students)), (totals.shape[1], len(students))
         )
-        for value_totals, value in zip(totals, [None, *watched], strict=True):
-            is_active = np.zeros(is_present.size, bool)
-            if value is None:
-                is_active[student_period] = True
-            else:
-                mode, position = value
-                is_active[student_period[grid.coordinate(chunk.indices, mode) == position]] = True
-            value_totals += membership @ (is_active.reshape(is_present.shape) & is_present)
+        is_present = np.arange(grid.periods) < periods_present[rows, None]
+        entry_period = grid.period(chunk.indices)
+        positions = {mode: grid.coordinate(chunk.indices, mode) for mode in {mode for mode, _ in watched}}
+        selections = [np.ones(chunk.nnz, bool), *(positions[mode] == position for mode, position in watched)]
+        for value_totals, is_selected in zip(totals, selections, strict=True):
+            is_active = sum_by_column(chunk, is_selected, entry_period, grid.periods)
+            value_totals += membership @ (is_active & is_present)
     return totals
 
 

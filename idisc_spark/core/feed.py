@@ -1,7 +1,8 @@
 """Judge each cohort's feed by its coverage.
 
 A stretch of periods is quiet where far fewer students were active than in the quietest cohorts of training.
-It then counts for nothing, as a holiday should. If it is all but empty, and at either end, the feed is broken.
+It then counts for nothing, as a holiday should. If it is all but empty, and at either end, the feed is
+broken.
 
 A feed breaks on a date, so students who started on different dates are lined up by the calendar. A "slot" is
 a period of that shared calendar, counted from the cohort's earliest start.

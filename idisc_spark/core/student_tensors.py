@@ -52,3 +52,12 @@ def group_sums(tensors: csr_array, groups: np.ndarray, weights: np.ndarray, grou
     students = np.arange(len(groups))
     membership = csr_array((weights, (groups, students)), shape=(group_count, len(groups)))
     return membership @ tensors
+
+
+def sum_by_column(tensors: csr_array, amounts: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
+    """Add each entry's amount to its column in its student's row, giving shape (students, width).
+
+    For true-or-false amounts, the result tells whether any was true.
+    """
+    # Making a CSR matrix dense adds up the entries that share a column.
+    return csr_array((amounts, columns, tensors.indptr), shape=(tensors.shape[0], width)).toarray()

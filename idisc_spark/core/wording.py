@@ -86,7 +86,7 @@ def bin_label(edges: Sequence[float], first: int, last: int) -> str:
     )
 
 
-def listed(words: Sequence[str]) -> str:
+def join_words(words: Sequence[str]) -> str:
     """Join words as in a sentence: "a", "a and b", or "a, b and c"."""
     all_but_last = ", ".join(words[:-1])
     last = words[-1] if words else ""
@@ -169,7 +169,7 @@ def _summarize_category(axis: Axis, vector: np.ndarray, is_main: bool) -> _ModeS
     named = largest if len(largest) == _MAX_NAMED + 1 else largest[:_MAX_NAMED]
     labels = [axis.labels[position] for position in named]
     unnamed_count = len(largest) - len(named)
-    text = listed([*labels, f"{unnamed_count} others"] if unnamed_count else labels)
+    text = join_words([*labels, f"{unnamed_count} others"] if unnamed_count else labels)
     if is_main and all(_reads_alone(label) for label in labels):
         return _ModeSummary(text, largest)
     return _ModeSummary(f"{axis.name} {text}", largest)
@@ -186,7 +186,7 @@ def _summarize_time(axis: Axis, vector: np.ndarray) -> _ModeSummary:
         first, last = ranges[0]
         return _ModeSummary(period_range(axis, first + 1, last + 1), positions)
     texts = [f"{first + 1}" if first == last else f"{first + 1} to {last + 1}" for first, last in ranges]
-    return _ModeSummary(f"{axis.unit}s {listed(texts)}", positions)
+    return _ModeSummary(f"{axis.unit}s {join_words(texts)}", positions)
 
 
 def _active_ranges(vector: np.ndarray) -> list[tuple[int, int]]:
@@ -214,7 +214,7 @@ def _summarize_bins(axis: Axis, vector: np.ndarray) -> _ModeSummary:
         texts = [bin_label(axis.edges, first, last) for first, last in _group_into_ranges(bins)]
     if missing_position in largest:
         texts.append(MISSING)
-    return _ModeSummary(f"{axis.name} {listed(texts)}", largest)
+    return _ModeSummary(f"{axis.name} {join_words(texts)}", largest)
 
 
 def _summarize_cycle(axis: Axis, vector: np.ndarray) -> _ModeSummary:
@@ -237,4 +237,4 @@ def _summarize_cycle(axis: Axis, vector: np.ndarray) -> _ModeSummary:
     else:
         days = axis.labels
         texts = [days[first] if first == last else f"{days[first]} to {days[last]}" for first, last in ranges]
-    return _ModeSummary(listed(texts), positions)
+    return _ModeSummary(join_words(texts), positions)

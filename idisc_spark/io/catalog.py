@@ -13,7 +13,7 @@ from idisc_spark.spark.columns.expressions import quoted
 _NAME_PART = r"`(?:[^`]|``)+`|[^.`]+"
 
 
-class Details(NamedTuple):
+class TableDetails(NamedTuple):
     """What `DESCRIBE TABLE EXTENDED` says about a table."""
 
     provider: str
@@ -37,7 +37,7 @@ def identifier(*parts: str) -> str:
     return ".".join(map(quoted, parts))
 
 
-def describe(spark: SparkSession, table: str) -> Details:
+def describe(spark: SparkSession, table: str) -> TableDetails:
     """Ask the catalog for a table's format, location, partition columns and properties.
 
     `table` is written into SQL as it is, so it must be quoted already, as by `identifier`.
@@ -52,7 +52,7 @@ def describe(spark: SparkSession, table: str) -> Details:
         elif name and name != "# col_name":
             current_section[name] = value
     information = sections.get("# Detailed Table Information", {})
-    return Details(
+    return TableDetails(
         provider=information.get("Provider", "").lower(),
         location=information.get("Location", ""),
         partitioned_by=list(sections.get("# Partition Information", {})),

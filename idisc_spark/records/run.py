@@ -43,7 +43,7 @@ class UnusualCohort:
 
 
 @dataclass(frozen=True)
-class Crowding:
+class DominantCohort:
     """A cohort that has most of the flagged students, and more than its size explains."""
 
     cohort: str
@@ -54,7 +54,7 @@ class Crowding:
 
 
 @dataclass(frozen=True)
-class Flags:
+class FlagCounts:
     """How many students `--top` flagged, and how close the cut was."""
 
     top: int | str
@@ -69,7 +69,7 @@ class Flags:
     tied_flagged: int
     tied_left_out: int
     """Where a cut fell among equal probabilities, how many of those students were flagged, and were not."""
-    crowding: Crowding | None
+    crowding: DominantCohort | None
 
     def __str__(self) -> str:
         per = f" for each {' and '.join(self.per)}" if self.per else ""
@@ -94,7 +94,7 @@ class Flags:
 
 
 @dataclass(frozen=True)
-class Changes:
+class ListChanges:
     """How the lists that `--list` wrote differ from those of the previous night."""
 
     files: int
@@ -129,8 +129,8 @@ class Run:
     unusual_cohorts: list[UnusualCohort]
     seconds: dict[str, float]
     """How long each stage took."""
-    flags: Flags | None = None
-    lists: Changes | None = None
+    flags: FlagCounts | None = None
+    lists: ListChanges | None = None
 
     def to_json(self) -> str:
         """Return the record as JSON, with the check's fields at the top level and without sample values."""

@@ -7,10 +7,10 @@ format 1 has no readings, outcome rates or tallies of cohorts.
 
 from dataclasses import replace
 
-from idisc_spark.core.patterns.discovery import RECURRING_OVERLAP
 from idisc_spark.core.validate.rates import Rate
 from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
+from idisc_spark.thresholds import RECURRING_OVERLAP
 
 from .names import outcome
 from .style import format_whole_percent, pluralize

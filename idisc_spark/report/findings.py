@@ -4,7 +4,7 @@ from datetime import date
 from typing import NamedTuple
 
 from idisc_spark.core.validate.facts import Fact
-from idisc_spark.core.wording import listed
+from idisc_spark.core.wording import join_words
 from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
 
@@ -45,7 +45,7 @@ def describe_data(record: Record) -> str:
         students += f", between {_format_date(first_date)} and {_format_date(last_date)}"
     events = pluralize(training.rows.used, "recorded action")
     mode_names = [axis.name for axis in record.predictor.features.grid.axes if axis.kind != "time"]
-    return f"{students}. The data are {events}, or events, described by {listed(mode_names)}."
+    return f"{students}. The data are {events}, or events, described by {join_words(mode_names)}."
 
 
 def describe_window(record: Record) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from idisc_spark.config.spelling import normal_value
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.wording import describe
-from idisc_spark.errors import IDiscError, nearest
+from idisc_spark.errors import IDiscError, suggest_nearest
 from idisc_spark.records.model import Record
 
 
@@ -35,11 +35,11 @@ def pattern_column(record: Record, name: str) -> int:
     """Return the named pattern's index in the embedding, which is also its column in each factor."""
     names = [pattern.name for pattern in record.patterns]
     if name not in names:
-        raise IDiscError(f"There is no pattern called `{name}`. {nearest(name, names)}")
+        raise IDiscError(f"There is no pattern called `{name}`. {suggest_nearest(name, names)}")
     return names.index(name)
 
 
-def displayed(record: Record) -> Record:
+def with_display_names(record: Record) -> Record:
     """Return a copy of the model whose patterns and reasons use the names in `[display]`.
 
     The copy is only for showing. It cannot score, as its labels no longer match the values in the events.

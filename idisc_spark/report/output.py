@@ -10,7 +10,7 @@ from idisc_spark.io.storage import PathLike, read_bytes, write_bytes
 from idisc_spark.progress import stage
 from idisc_spark.records.model import Record
 
-from .names import displayed
+from .names import with_display_names
 from .page import render_report
 from .tables import cohort_table, factor_table, pattern_table, to_csv
 
@@ -25,7 +25,7 @@ def write_report(record: Record, path: PathLike, evaluation: EvaluationLike | No
     destination = os.fspath(path)
     with stage("Writing the report"):
         loaded_evaluation = None if evaluation is None else load_evaluation(evaluation)
-        html = render_report(displayed(record), loaded_evaluation)
+        html = render_report(with_display_names(record), loaded_evaluation)
         if destination.endswith(".html"):
             page_path = destination
         else:

@@ -4,10 +4,9 @@ from typing import Any
 
 from markupsafe import Markup
 
-from idisc_spark.core.patterns.discovery import RECURRING_OVERLAP
-from idisc_spark.core.validate.verdicts import DISTINCTIVE_LIFT
 from idisc_spark.records.findings import ActivityMap
 from idisc_spark.records.model import Record
+from idisc_spark.thresholds import DISTINCTIVE_LIFT, RECURRING_OVERLAP
 
 from . import accuracy, accuracy_tables, findings
 from .accuracy import JsonObject

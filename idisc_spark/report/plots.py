@@ -5,14 +5,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from idisc_spark.errors import IDiscError, nearest
+from idisc_spark.errors import IDiscError, suggest_nearest
 from idisc_spark.records.model import Record
 
 from . import accuracy, evidence, findings
 from .figures import behaviour, prediction
 from .figures.canvas import compose_figure
 from .figures.cohorts import cohort_panels
-from .names import class_name, displayed, pattern_column
+from .names import class_name, pattern_column, with_display_names
 from .output import EvaluationLike, load_evaluation
 
 
@@ -20,7 +20,7 @@ class Plots:
     """A model's figures. Each method returns a matplotlib figure, for a notebook or for `savefig`."""
 
     def __init__(self, record: Record) -> None:
-        self._record = displayed(record)
+        self._record = with_display_names(record)
 
     def activity(self, mode: str | None = None) -> Figure:
         """Draw heat maps of each class's activity and their difference, for one mode or all, against time."""
@@ -132,4 +132,4 @@ class Plots:
 def _require_known(name: str, known_names: Iterable[str], kind: str) -> None:
     """Refuse a name that is not among `known_names`, and suggest the nearest one that is."""
     if name not in known_names:
-        raise IDiscError(f"There is no {kind} called `{name}`. {nearest(name, known_names)}")
+        raise IDiscError(f"There is no {kind} called `{name}`. {suggest_nearest(name, known_names)}")

@@ -11,7 +11,7 @@ from idisc_spark.core.wording import named_values
 from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
 
-from .names import displayed
+from .names import with_display_names
 
 # A spreadsheet runs a cell that starts like this as a formula. A plain signed number is harmless.
 _FORMULA_START = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
@@ -26,7 +26,7 @@ _AGREEMENT_COLUMNS = ("cohorts", "cohorts_above", "cohorts_clearly_above", "coho
 
 def pattern_table(record: Record) -> pd.DataFrame:
     """Tabulate the patterns, one a row, in the order of the embedding. What a model lacks is left empty."""
-    return pd.DataFrame([_pattern_row(pattern) for pattern in displayed(record).patterns])
+    return pd.DataFrame([_pattern_row(pattern) for pattern in with_display_names(record).patterns])
 
 
 def cohort_table(record: Record) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from idisc_spark.records.model import Record
 
 from . import accuracy, accuracy_tables, evidence
 from .accuracy import JsonObject
-from .names import displayed, outcome
+from .names import outcome, with_display_names
 from .pattern_tree import walk_pattern_tree
 
 # Widths are in characters.
@@ -30,7 +30,8 @@ def model_summary(record: Record) -> str:
     grid = record.predictor.features.grid
     modes = " × ".join(f"{axis.name} ({len(axis.labels)})" for axis in grid.axes)
     students = sum(record.training.students.classes)
-    return f"Model {record.model_id}: {students:,} students, {modes}\n\n{_pattern_tables(displayed(record))}"
+    tables = _pattern_tables(with_display_names(record))
+    return f"Model {record.model_id}: {students:,} students, {modes}\n\n{tables}"
 
 
 def evaluation_summary(evaluation: dict[str, Any]) -> str:

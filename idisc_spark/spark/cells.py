@@ -54,7 +54,7 @@ def encode_events(log: Log, grid: Grid, time_scale: TimeScale) -> DataFrame:
     ]
     if log.weight:
         columns.append("_weight AS weight")
-    return with_positions(log, grid, ["_address"]).selectExpr(*columns)
+    return with_positions(log, grid, []).selectExpr(*columns)
 
 
 def _add_positions(log: Log, grid: Grid, frame: DataFrame, modes: list[int]) -> DataFrame:
@@ -97,7 +97,8 @@ def _category_position(frame: DataFrame, axis: Axis, field: Field, mode: int) ->
     positions |= {word: positions[digit] for word, digit in TRUTHS.items() if digit in positions}
     positions[""] = missing
 
-    # This is the normal form, in an expression that names the column once: Spark writes code for each mention.
+    # This is the normal form, in an expression that names the column once: Spark writes code for each
+    # mention.
     if field.is_text:
         tidied = F.regexp_replace(F.btrim(field.column, F.lit(BLANKS)), WHOLE_NUMBER, "$1")
     else:

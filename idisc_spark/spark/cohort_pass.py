@@ -38,7 +38,8 @@ def map_cohorts(
     """Group the log by bucket of whole cohorts, and apply `work` to each task's buckets. It is lazy.
 
     `work` reads them with `executor.cohorts.read_cohorts`, and yields rows that have `schema`. `label` is
-    each student's class, where outcomes are used. The roster's columns `carried` are passed along as they are.
+    each student's class, where outcomes are used. The roster's columns `carried` are passed along as they
+    are.
     """
     time_scale = _time_scale(log)
     events = encode_events(log, grid, time_scale)
@@ -68,7 +69,8 @@ def broadcast(spark: SparkSession, value: Any) -> Any:
 
 @contextmanager
 def fast_arrow_batches(spark: SparkSession) -> Iterator[None]:
-    """Stop Spark 4 from measuring its Arrow batch after every row, in the jobs that this thread runs meanwhile.
+    """Stop Spark 4 from measuring its Arrow batch after every row, in the jobs that this thread runs
+    meanwhile.
 
     That measuring takes as long as scanning the events. A local property reaches only these jobs' tasks, and
     gives way to a limit that the user has set on the session. Spark Connect has no such properties.

@@ -6,7 +6,7 @@ from pyspark.sql import types as T
 
 from idisc_spark.config.settings import Settings
 
-from .columns.values import Field, require, text_of
+from .columns.values import Field, require_field, text_of
 from .executor.spellings import KEY_SEPARATOR, other_unicode_forms
 
 # How R writes a round number, as in 1e+05.
@@ -21,8 +21,8 @@ class Keys:
     """
 
     def __init__(self, events: DataFrame, students: DataFrame, settings: Settings) -> None:
-        self.of_events = [require(events, name, "key", "the events") for name in settings.key]
-        self.of_roster = [require(students, name, "key", "the roster") for name in settings.key]
+        self.of_events = [require_field(events, name, "key", "the events") for name in settings.key]
+        self.of_roster = [require_field(students, name, "key", "the roster") for name in settings.key]
         self.exact = [f"_key{index}" for index in range(len(settings.key))]
         self.loose = [f"_match{index}" for index in range(len(settings.key))]
         self._is_integer = [
@@ -65,7 +65,7 @@ class Keys:
             return events.join(hinted(roster.drop(*self.exact)), self.loose, "left")
 
         same_spelling = f"OVER (PARTITION BY {', '.join(self.loose)})"
-        is_ambiguous = F.expr(f"min(_student) {same_spelling} != max(_student) {same_spelling}")
+        is_ambiguous = F.expr(f"min(_address) {same_spelling} != max(_address) {same_spelling}")
         spellings = roster.unionByName(self._in_other_unicode_forms(roster)).withColumn(
             "_is_ambiguous", is_ambiguous
         )

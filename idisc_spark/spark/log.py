@@ -13,8 +13,8 @@ from idisc_spark.config.settings import Settings
 from idisc_spark.core import budget
 
 from .columns.expressions import quoted
-from .columns.forms import settle_forms
-from .columns.values import MALFORMED, Field, find, instant_of, number_of, require
+from .columns.forms import infer_formats
+from .columns.values import MALFORMED, Field, find_field, instant_of, number_of, require_field
 from .keys import Keys
 from .modes import mode_field, roster_columns
 from .narrowing import within
@@ -29,7 +29,7 @@ _MARGIN = 7 * DAY
 # A date further ahead, such as 9999-12-31, stands for a course that is not scheduled yet.
 _FAR_AHEAD = 3_650 * DAY
 # The columns that the join adds to the events. InfluxDB's exports, for one, have a `_start` and a `_stop`.
-_JOINED = ("_start", "_stop", "_step", "_student", "_address", "_person", "_is_studied", "_is_filtered_out")
+_JOINED = ("_start", "_stop", "_step", "_address", "_person", "_is_studied", "_is_filtered_out")
 
 
 class Tables(NamedTuple):
@@ -106,14 +106,14 @@ class Log:
         return with_addresses(roster, None if all_cohorts_fit else roster)
 
     def join(self, events: DataFrame, columns: Sequence[str | Column]) -> DataFrame:
-        """Give each of the `events` its student's `_student`, these `columns`, and those that modes use.
+        """Give each of the `events` its student's `_address`, these `columns`, and those that modes use.
 
         `_is_filtered_out` is true where `students.where` removed the student with just this key.
         """
         keys = self.keys
         counts = self.roster_counts
         for_modes = [F.col(alias).alias(name) for alias, name in self.mode_columns.items()]
-        roster = self.roster().select(*keys.exact, *keys.loose, "_student", *columns, *for_modes)
+        roster = self.roster().select(*keys.exact, *keys.loose, "_address", *columns, *for_modes)
         is_plain = bool(counts and counts.is_plain)
         joined = keys.join(
             events, roster, is_plain, broadcast=bool(counts and counts.students <= BROADCAST_STUDENTS)
@@ -152,10 +152,10 @@ def open_log(
     fields = [mode_field(mode, all_columns, settings.timezone) for mode in settings.modes]
     weight = None
     if settings.events.weight:
-        weight = require(events, settings.events.weight, "events.weight", "the events")
+        weight = require_field(events, settings.events.weight, "events.weight", "the events")
 
     # Scoring can do without this column, which there only decides whether a new value may be named.
-    if not labelled and not all(find(students, name) for name in settings.students.person):
+    if not labelled and not all(find_field(students, name) for name in settings.students.person):
         settings = settings.changed("students", person=[])
     in_events = [
         (mode, field)
@@ -218,18 +218,19 @@ def _with_forms_of_events(
     numbers = [field for mode, field in modes if not isinstance(mode, (*dated_kinds, Category))]
     if weight:
         numbers.append(weight)
-    return settle_forms(settings, "events", events, times, numbers)
+    return infer_formats(settings, "events", events, times, numbers)
 
 
 def _with_forms_of_roster(settings: Settings, clock: Clock, students: DataFrame) -> Settings:
     """Add to the settings how the roster writes its dates and its attributes' numbers."""
     dates = list(date_fields(students, settings, clock).values())
     attributes = [
-        require(students, name, "students.attributes", "the roster") for name in settings.students.attributes
+        require_field(students, name, "students.attributes", "the roster")
+        for name in settings.students.attributes
     ]
     if clock.calendar:
-        return settle_forms(settings, "students", students, dates, attributes)
-    return settle_forms(settings, "students", students, [], dates + attributes)
+        return infer_formats(settings, "students", students, dates, attributes)
+    return infer_formats(settings, "students", students, [], dates + attributes)
 
 
 def _reading(mode: Mode, field: Field, settings: Settings, clock: Clock) -> Column:

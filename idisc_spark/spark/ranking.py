@@ -11,7 +11,7 @@ from idisc_spark.core.quota import MILLION, Quota
 from idisc_spark.errors import IDiscError
 
 from .columns.expressions import quoted
-from .columns.values import Field, normal_form, require, text_of
+from .columns.values import Field, normal_form, require_field, text_of
 from .modes import sql_field
 
 # The scores' own columns, in their order. The last three are there only when asked for.
@@ -51,7 +51,9 @@ def rank_students(scores: DataFrame, key: Sequence[str], quota: Quota, per: Sequ
     cut that falls among equal probabilities. Running and finished courses are ranked apart, so that
     `unrank_finished` can settle afterwards which of the two the lists are made from.
     """
-    groups = [text_of(require(scores, name, "per", "the scores (add it to `students.keep`)")) for name in per]
+    groups = [
+        text_of(require_field(scores, name, "per", "the scores (add it to `students.keep`)")) for name in per
+    ]
     same_list = Window.partitionBy(
         *map(normal_form, groups), "as_of", _unless_false(scores, "course_running")
     )

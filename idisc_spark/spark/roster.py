@@ -11,7 +11,7 @@ from idisc_spark.config.spelling import normal_value
 from idisc_spark.core import budget
 from idisc_spark.core.grid import MISSING
 
-from .columns.values import MALFORMED, Field, has_value, normal_form, number_of, require, text_of
+from .columns.values import MALFORMED, Field, has_value, normal_form, number_of, require_field, text_of
 from .executor.encoding import BUCKET_BITS, STUDENT_BITS
 from .executor.spellings import KEY_SEPARATOR
 from .keys import Keys
@@ -30,7 +30,7 @@ def roster_rows(
     students = settings.students
 
     def texts(names: Sequence[str], setting: str) -> list[Column]:
-        return [text_of(require(windowed, name, setting, "the roster")) for name in names]
+        return [text_of(require_field(windowed, name, setting, "the roster")) for name in names]
 
     seed = F.lit(settings.model.seed).cast("bigint")
     cohort_texts = [F.coalesce(text, F.lit(MISSING)) for text in texts(students.cohort, "students.cohort")]
@@ -48,10 +48,10 @@ def roster_rows(
         "_row_fault": _row_fault(windowed, settings.key, keys),
     }
     for index, name in enumerate(students.attributes):
-        field = require(windowed, name, "students.attributes", "the roster")
+        field = require_field(windowed, name, "students.attributes", "the roster")
         columns[f"_attribute{index}"] = _attribute(field, students)
     if labelled:
-        label = require(windowed, str(students.label), "students.label", "the roster")
+        label = require_field(windowed, str(students.label), "students.label", "the roster")
         columns |= {"_label_text": text_of(label), "_label": _class_of(label, students)}
         # Windows within about a quarter of each other are alike. Finer strata would hold one class only.
         columns["_stratum"] = F.xxhash64(cohort, F.expr("floor(3 * log2(_periods) + 0.5)"))
@@ -117,7 +117,10 @@ def _key_in_words(key_names: list[str], keys: Keys) -> Column:
 
 
 def _row_fault(windowed: DataFrame, key_names: list[str], keys: Keys) -> Column:
-    """Make the message for a row that is malformed, has no key or has a bad date. It is null for a sound row."""
+    """Make the message for a row that is malformed, has no key or has a bad date.
+
+    It is null for a sound row.
+    """
     line = F.lit(None).cast("string")
     if MALFORMED in windowed.columns:
         line = F.substring(MALFORMED, 1, _SHOWN_CHARACTERS)

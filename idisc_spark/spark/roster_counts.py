@@ -56,9 +56,9 @@ def count_roster(rows: DataFrame, settings: Settings, keys: Keys) -> RosterCount
         figures = _figures(roster.withColumn("_is_irregular", F.lit(False)))
     if figures.early_exits >= max(FEWEST_EARLY_EXITS, MOST_EARLY_EXITS * figures.students):
         raise IDiscError(
-            f"{figures.early_exits:,} of {figures.students:,} students have a `{settings.students.exit}` before "
-            "their course began, so it is probably a placeholder for those who stayed. Make it blank with "
-            "`students.columns`, or leave out those who never began with `students.where`."
+            f"{figures.early_exits:,} of {figures.students:,} students have a `{settings.students.exit}` "
+            "before their course began, so it is probably a placeholder for those who stayed. Make it blank "
+            "with `students.columns`, or leave out those who never began with `students.where`."
         )
 
     person_key = None

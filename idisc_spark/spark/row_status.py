@@ -28,10 +28,12 @@ def with_row_status(
     columns: Sequence[str | Column],
     derive: Callable[[DataFrame, list[int]], DataFrame] = lambda frame, modes: frame,
 ) -> DataFrame:
-    """Give each event its `_status`, its `_weight`, each mode's `_reading0` and so on, and its student's `columns`.
+    """Give each event its `_status`, its `_weight`, each mode's `_reading0` and so on, and its student's
+    `columns`.
 
     `derive(frame, modes)` may add more columns from the readings of those modes. Modes that need no column of
-    the roster are read before the join, so that a roster too large to broadcast has numbers shuffled, not text.
+    the roster are read before the join, so that a roster too large to broadcast has numbers shuffled, not
+    text.
     """
     line = log.malformed_line
 
@@ -58,7 +60,7 @@ def with_row_status(
     for code, fault in row_faults(log).items():
         status = status.when(fault.applies, code)
     status = status.when(F.col("_is_filtered_out"), RowStatus.FILTERED_OUT.value)
-    status = status.when(F.isnull("_student"), RowStatus.NOT_ON_ROSTER.value)
+    status = status.when(F.isnull("_address"), RowStatus.NOT_ON_ROSTER.value)
     is_in_window = f"{time} >= _start AND {time} < _stop" if time else "true"
     status = status.otherwise(F.expr(f"if({is_in_window}, {RowStatus.USED}, {RowStatus.OUTSIDE_WINDOW})"))
     return joined.withColumn("_status", status)
@@ -91,7 +93,7 @@ def row_faults(log: Log) -> dict[int, RowFault]:
         if is_bins:
             is_unread &= has_value(field)
         if needs_roster:
-            is_unread &= F.col("_student").isNotNull()
+            is_unread &= F.col("_address").isNotNull()
         add(f"bad {'number' if is_bins else 'time'} in `{field.name}`", is_unread, field.column)
     if log.weight:
         add(f"bad weight in `{log.weight.name}`", F.col("_weight").isNull(), log.weight.column)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from idisc_spark.config.modes import MAX_VALUES, Bins, Category
-from idisc_spark.thresholds import FEWEST_PEOPLE
+from idisc_spark.config.modes import Bins, Category
+from idisc_spark.thresholds import FEWEST_PEOPLE, MAX_VALUES
 
 from .columns.values import normal_form, text_of
 from .executor.encoding import RowStatus

@@ -8,13 +8,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from idisc_spark.config.clock import Clock
-from idisc_spark.config.modes import DAY, MAX_PERIODS, Time
+from idisc_spark.config.modes import DAY, Time
 from idisc_spark.config.settings import Settings
 from idisc_spark.core.windows import ROUNDING
 from idisc_spark.errors import IDiscError
-from idisc_spark.thresholds import PLACEHOLDER_EXIT_YEARS, SMALLEST_DATE_NUMBER
+from idisc_spark.thresholds import MAX_PERIODS, PLACEHOLDER_EXIT_YEARS, SMALLEST_DATE_NUMBER
 
-from .columns.values import Field, find, has_value, instant_of, number_of, require
+from .columns.values import Field, find_field, has_value, instant_of, number_of, require_field
 
 WINDOW_FIELDS = ("origin", "start", "step", "close", "end", "exit", "periods")
 """The arguments of `Windows.of`. The roster has each as a column whose name starts with "_"."""
@@ -44,7 +44,7 @@ def uses_calendar(students: DataFrame, settings: Settings) -> bool:
         return True
     if time.step is not None:
         return isinstance(time.step, str)
-    end = require(students, str(time.end), "end", "the roster")
+    end = require_field(students, str(time.end), "end", "the roster")
     if not isinstance(end.kind, T.StringType | T.NumericType):
         return True
     first = students.where(has_value(end)).select(number_of(end, settings.students)).first()
@@ -63,7 +63,7 @@ def date_fields(students: DataFrame, settings: Settings, clock: Clock) -> dict[s
     for role, name in names.items():
         if name:
             setting = role if role in ("origin", "end") else f"students.{role}"
-            fields[role] = require(students, name, setting, "the roster")
+            fields[role] = require_field(students, name, setting, "the roster")
     return fields
 
 
@@ -116,7 +116,7 @@ def _fixed_origin(students: DataFrame, time: Time, clock: Clock) -> float | None
     if not isinstance(time.origin, str):
         return clock.instant(time.origin, "The time mode's `origin`")
     try:
-        return None if find(students, time.origin) else clock.instant(time.origin)
+        return None if find_field(students, time.origin) else clock.instant(time.origin)
     except IDiscError:
         return None  # It is neither a column nor a date, and is reported as a missing column.
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from idisc_spark.core.patterns.discovery import Options, resolve_ranks
+from idisc_spark.core.patterns.discovery import PatternOptions, resolve_ranks
 from idisc_spark.core.predict.inputs import Input, pattern_inputs
 from idisc_spark.core.predict.training import fit_heads
 from idisc_spark.core.student_tensors import cut, transformed
 from idisc_spark.core.students import Students
 from idisc_spark.core.validate import folds
 from idisc_spark.core.validate.methods import METHODS, fit_basis, stability
-from idisc_spark.core.validate.metrics import judge_probabilities
+from idisc_spark.core.validate.metrics import probability_metrics
 from idisc_spark.progress import stage
 
 from .evaluate import is_judged_midway, training_sums
@@ -38,7 +38,7 @@ def compare_methods(study: Study) -> dict[str, Any]:
     }
 
 
-def _judge_method(study: Study, method: str, options: Options, horizon: int) -> dict[str, Any]:
+def _judge_method(study: Study, method: str, options: PatternOptions, horizon: int) -> dict[str, Any]:
     """Work out one method's row of the comparison. `size` and `error` are means over the folds."""
     sizes, errors, probabilities, outcomes = [], [], [], []
     for is_training, is_test in folds.by_student(study.labelled):
@@ -53,7 +53,7 @@ def _judge_method(study: Study, method: str, options: Options, horizon: int) -> 
         probabilities.append(expit(head.log_odds(inputs)))
         outcomes.append(labels)
     positives = np.concatenate(outcomes)
-    metrics = judge_probabilities(np.concatenate(probabilities), positives, 1 - positives)
+    metrics = probability_metrics(np.concatenate(probabilities), positives, 1 - positives)
     return {
         "method": method,
         "size": round(np.mean(sizes)),

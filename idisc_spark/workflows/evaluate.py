@@ -16,7 +16,7 @@ from scipy.special import expit
 from idisc_spark.config.clock import When
 from idisc_spark.config.settings import Settings
 from idisc_spark.core.patterns.basis import Basis
-from idisc_spark.core.patterns.discovery import ClassSums, discover
+from idisc_spark.core.patterns.discovery import ClassSums, find_patterns
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.students import Students
 from idisc_spark.core.validate import folds
@@ -152,7 +152,7 @@ def _make_folds(study: Study) -> tuple[list[Fold], list[str]]:
     """Find the patterns of each fold of both splits. Also return a note if cohorts could not be held out."""
 
     def make_fold(split: str, training: np.ndarray, test: np.ndarray) -> Fold:
-        factorization = discover(training_sums(study, study.sample.where(training)), study.options)
+        factorization = find_patterns(training_sums(study, study.sample.where(training)), study.options)
         return Fold(split, study.features(Basis.of(factorization)), training, test)
 
     by_cohort = []
@@ -171,7 +171,9 @@ def _make_folds(study: Study) -> tuple[list[Fold], list[str]]:
 def _judge_every_horizon(
     log: Log, predictor: Predictor, outcomes: Outcomes
 ) -> tuple[list[JudgedSlice], PassCounts]:
-    """Run the pass that scores the students of `outcomes` at every horizon, and work out each slice's metrics."""
+    """Run the pass that scores the students of `outcomes` at every horizon, and work out each slice's
+    metrics.
+    """
     cohort_sizes: Counter[str] = Counter()
     for group in outcomes.groups:
         cohort_sizes[group.cohort] += group.students
@@ -225,7 +227,7 @@ def _outcomes_known_by(log: Log) -> float:
     today = log.clock.until(None)
     with stage("Finding the log's end"):
         students_events = with_row_status(log, []).where(
-            f"_student IS NOT NULL AND {time} < double('{today}')"
+            f"_address IS NOT NULL AND {time} < double('{today}')"
         )
         newest = students_events.agg(F.max(time)).collect()[0][0]
     return log.as_of if newest is None else max(log.as_of, min(newest + log.longest_lag, today))
@@ -253,7 +255,10 @@ def _heading(
 
 
 def _by_slicing(judged: Iterable[JudgedSlice], by: Sequence[str]) -> dict[str, Any]:
-    """Arrange the slices as one split of the evaluation file. Each slice has its sizes and each head's metrics."""
+    """Arrange the slices as one split of the evaluation file.
+
+    Each slice has its sizes and each head's metrics.
+    """
     slicings: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for slicing, name, head, figures in sorted(judged, key=lambda row: row[:3]):
         sizes = {"students": figures["students"], "positives": figures["positives"]}

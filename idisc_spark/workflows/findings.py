@@ -12,12 +12,13 @@ from idisc_spark.core.student_tensors import transformed
 from idisc_spark.core.validate.cohorts import Agreement, CohortLifts, lifts_by_cohort
 from idisc_spark.core.validate.facts import plain_facts
 from idisc_spark.core.validate.leavers import lifts_while_present
-from idisc_spark.core.validate.rates import much_and_little, reading
+from idisc_spark.core.validate.rates import rates_by_activity, sign_or_share
 from idisc_spark.core.validate.roster import Roster
-from idisc_spark.core.validate.verdicts import DISTINCTIVE_LIFT, judge
+from idisc_spark.core.validate.verdicts import judge_patterns
 from idisc_spark.core.weighting import Weighting
 from idisc_spark.core.wording import describe, named_values
 from idisc_spark.records.findings import ActivityMap, Findings, LevelRecord, Pattern
+from idisc_spark.thresholds import DISTINCTIVE_LIFT
 
 from .study import Study
 
@@ -62,7 +63,7 @@ def _patterns(study: Study, factorization: Factorization, basis: Basis) -> list[
     def name(depth: int, label: int, index: int) -> str:
         return f"L{depth}_C{label}_P{index}" if factorization.classes == 2 else f"L{depth}_P{index}"
 
-    all_evidence = judge(study.sums, factorization, study.options)
+    all_evidence = judge_patterns(study.sums, factorization, study.options)
     present_lifts = lifts_while_present(study.labelled, study.grid, basis, study.settings.model.transform)
     patterns: list[Pattern] = []
     for depth, level in enumerate(factorization.levels):
@@ -90,7 +91,9 @@ def _patterns(study: Study, factorization: Factorization, basis: Basis) -> list[
 
 
 def _named_cells(basis: Basis, grid: Grid) -> list[np.ndarray]:
-    """For each mode, make an array of shape (patterns, values) that is 1 where a pattern's words name the value."""
+    """For each mode, make an array of shape (patterns, values) that is 1 where a pattern's words name the
+    value.
+    """
     by_pattern = [
         named_values([factor[:, column] for factor in basis.factors], grid) for column in range(len(basis))
     ]
@@ -117,13 +120,13 @@ def _with_rates(
     for column, pattern in enumerate(patterns):
         last_period = 1 if time_axis is None else np.flatnonzero(named_cells[time_axis][column])[-1] + 1
         is_enrolled = windows.periods_enrolled >= np.minimum(windows.periods, last_period)
-        rates = much_and_little(named_events[:, column], roster, is_enrolled)
+        rates = rates_by_activity(named_events[:, column], roster, is_enrolled)
         with_rates.append(
             replace(
                 pattern,
                 named_share=tuple(named_shares[:, column].tolist()),
                 rates=rates,
-                reading=reading(pattern.label, rates) if pattern.verdict == "distinctive" else None,
+                reading=sign_or_share(pattern.label, rates) if pattern.verdict == "distinctive" else None,
             )
         )
     return with_rates
@@ -144,7 +147,8 @@ def _by_cohort(
 
 
 def _profiles(means: np.ndarray, basis: Basis) -> list[np.ndarray]:
-    """Split each class's activity in each pattern along each mode, giving arrays of shape (2, patterns, values).
+    """Split each class's activity in each pattern along each mode, giving arrays of shape (2, patterns,
+    values).
 
     `means` holds the two collective tensors. A pattern's peak cell counts in full.
     """
@@ -157,7 +161,9 @@ def _profiles(means: np.ndarray, basis: Basis) -> list[np.ndarray]:
 
 
 def _activity_maps(means: np.ndarray, grid: Grid) -> list[ActivityMap]:
-    """Sum the collective tensors down to each mode against time, or against the first mode if there is no time."""
+    """Sum the collective tensors down to each mode against time, or against the first mode if there is no
+    time.
+    """
     across = grid.time_axis or 0
     maps = []
     for mode in range(len(grid.axes)):

@@ -18,7 +18,7 @@ from idisc_spark.spark.checks.keys import refuse_other_spellings
 from idisc_spark.spark.checks.labels import Outcomes, known_outcomes, refuse_an_empty_class
 from idisc_spark.spark.checks.rows import account_for_rows, refuse_an_unused_log
 from idisc_spark.spark.cohort_pass import fast_arrow_batches
-from idisc_spark.spark.columns.values import require, text_of
+from idisc_spark.spark.columns.values import require_field, text_of
 from idisc_spark.spark.executor.pass_counts import PassCounts
 from idisc_spark.spark.log import Log, Tables, open_log, with_roster_counted
 from idisc_spark.spark.vocabulary import Vocabulary
@@ -56,7 +56,7 @@ def open_labelled_log(
 
 def by_columns(roster: DataFrame, by: Sequence[str]) -> dict[str, Column]:
     """Read the roster's `--by` columns as text, under the names `_by0`, `_by1` and so on."""
-    texts = [text_of(require(roster, name, "--by", "the roster")) for name in by]
+    texts = [text_of(require_field(roster, name, "--by", "the roster")) for name in by]
     return {f"_by{index}": F.coalesce(text, F.lit(MISSING)) for index, text in enumerate(texts)}
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from idisc_spark.config.clock import clock_for
 from idisc_spark.core.patterns.basis import Basis
-from idisc_spark.core.patterns.discovery import discover
+from idisc_spark.core.patterns.discovery import find_patterns
 from idisc_spark.core.patterns.twins import find_twins
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.predict.training import fit_horizons
@@ -19,7 +19,7 @@ from .study import Study
 def fit_record(study: Study) -> Record:
     """Run the driver's part of a fit: find the patterns, test them, and train the heads."""
     with stage("Finding the patterns"):
-        factorization = discover(study.sums, study.options)
+        factorization = find_patterns(study.sums, study.options)
         basis = Basis.of(factorization)
     with stage("Testing the patterns"):
         findings = findings_of(study, factorization, basis)

@@ -10,14 +10,21 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.core.predict.topics import Topic, topics_by_input
 from idisc_spark.io.sinks.base import Sink
-from idisc_spark.records.run import Changes
-from idisc_spark.report.lists.content import CameOff, Cell, Heading, Listed, Sheet, refuse_taken_names
+from idisc_spark.records.run import ListChanges
+from idisc_spark.report.lists.content import (
+    Cell,
+    ListDocument,
+    ListedStudent,
+    ListHeading,
+    UnlistedStudent,
+    refuse_taken_names,
+)
 from idisc_spark.report.lists.files import ListFiles
-from idisc_spark.report.names import displayed, outcome, period_unit
-from idisc_spark.spark.columns.values import Field, find, normal_form, require, text_of
+from idisc_spark.report.names import outcome, period_unit, with_display_names
+from idisc_spark.spark.columns.values import Field, find_field, normal_form, require_field, text_of
 from idisc_spark.spark.executor.spellings import KEY_SEPARATOR
 
 from .score import ScoreJob
@@ -57,34 +64,40 @@ class Lists:
         self._job = job
         self._files = files
         settings = job.record.settings
-        kept = [require(roster, name, "students.keep", "the roster").name for name in settings.students.keep]
+        kept = [
+            require_field(roster, name, "students.keep", "the roster").name for name in settings.students.keep
+        ]
         self._columns = list(dict.fromkeys([*job.key_names, *kept]))
         refuse_taken_names(self._columns)
-        per_fields = [require(roster, name, "--per", "the roster") for name in per]
+        per_fields = [require_field(roster, name, "--per", "the roster") for name in per]
         self._per = [field.name for field in per_fields]
         self._file_columns = [self._per[index] for index in files.split_by]
 
         # An advisor must know which course a row is about.
-        shown = set(map(plain, self._columns))
-        self._adds_cohort = not set(map(plain, settings.students.cohort)) <= shown and "cohort" not in shown
+        shown = set(map(normal_name, self._columns))
+        self._adds_cohort = (
+            not set(map(normal_name, settings.students.cohort)) <= shown and "cohort" not in shown
+        )
 
         self._recipients = _recipients(roster, [per_fields[index] for index in files.split_by])
         files.claim([files.name(spelling) for spelling in self._recipients.values()])
         self._previous_as_of, self._previously_flagged = _previous_night(job, sink)
 
-        features = displayed(job.record).predictor.features
+        features = with_display_names(job.record).predictor.features
         self._topics_after = cache(
             lambda periods: {topic.id: topic for topic in topics_by_input(features, periods).values()}
         )
 
-    def gather(self, ranked: DataFrame) -> tuple[dict[str, Sheet], Changes]:
-        """Make each file's content from tonight's ranked scores, which have `_cohort`, `_facts` and `_is_tied`."""
+    def gather(self, ranked: DataFrame) -> tuple[dict[str, ListDocument], ListChanges]:
+        """Make each file's content from tonight's ranked scores, which have `_cohort`, `_facts` and
+        `_is_tied`.
+        """
         earlier = (
             {} if self._previously_flagged is None else self._collect(self._previously_flagged, ["model_id"])
         )
         tonight = self._collect_tonight(ranked)
         heading = self._heading(earlier)
-        sheets = {recipient: Sheet(heading, self._title(recipient)) for recipient in self._recipients}
+        sheets = {recipient: ListDocument(heading, self._title(recipient)) for recipient in self._recipients}
 
         listed = [key for key, student in tonight.items() if student.details.flagged]
         listed.sort(
@@ -106,7 +119,7 @@ class Lists:
             if not recipient or sheet.listed or (sheet.came_off and shows_changes)
         }
         still = sum(key in earlier for key in listed)
-        return by_file, Changes(
+        return by_file, ListChanges(
             len(by_file), self._previous_as_of, len(listed) - still, still, len(earlier) - still
         )
 
@@ -131,7 +144,7 @@ class Lists:
 
     def _collect(self, scores: DataFrame, details: Sequence[str | Column]) -> dict[str, ScoredStudent]:
         """Collect some scores by key. An earlier night may lack some of tonight's columns."""
-        fields = {name: find(scores, name) for name in self._columns}
+        fields = {name: find_field(scores, name) for name in self._columns}
         cells = [_cell_column(fields[name], name in self._job.key_names) for name in self._columns]
         groups = [_group_column(fields[name]) for name in self._per]
         has_recipient = all(fields[name] for name in self._file_columns)
@@ -147,7 +160,7 @@ class Lists:
         return students
 
     def _key_text(self, scores: DataFrame) -> Column:
-        fields = [require(scores, name, "key", "the scores") for name in self._job.key_names]
+        fields = [require_field(scores, name, "key", "the scores") for name in self._job.key_names]
         return F.concat_ws(KEY_SEPARATOR, *map(text_of, fields))
 
     def _roster_cells(self, student: ScoredStudent) -> list[Cell]:
@@ -155,7 +168,7 @@ class Lists:
         cells = [_for_a_spreadsheet(cell) for cell in student.cells]
         return [*cells, student.details.asDict().get("cohort")] if self._adds_cohort else cells
 
-    def _listed(self, student: ScoredStudent, before: ScoredStudent | None) -> Listed:
+    def _listed(self, student: ScoredStudent, before: ScoredStudent | None) -> ListedStudent:
         """Word the facts of a flagged student. `before` is their row on the previous night's list, if any."""
         facts = student.details.facts
         by_period = np.frombuffer(facts.by_period, np.float32)
@@ -174,7 +187,7 @@ class Lists:
             remarks.append("Was on another list before.")
         if facts.has_outrun:
             remarks.append(f"Figures are as at the end of {self._job.grid.unit} {len(by_period)}.")
-        return Listed(
+        return ListedStudent(
             student.details["rank"],
             self._roster_cells(student),
             student.probability,
@@ -188,28 +201,32 @@ class Lists:
 
     def _came_off(
         self, before: ScoredStudent, now: ScoredStudent | None
-    ) -> tuple[Values | None, CameOff | None]:
+    ) -> tuple[Values | None, UnlistedStudent | None]:
         """Say in whose file a student who was listed `before` is told to have come off, and how, if they did."""
         if now is None:
             why = "Is no longer on the roster."
-            return before.recipient, CameOff(self._roster_cells(before), why, before.probability, None)
+            return before.recipient, UnlistedStudent(
+                self._roster_cells(before), why, before.probability, None
+            )
         if before.recipient not in (None, now.recipient):
             # They are someone else's now, so this file may not name them.
             why = f"A student now has another {' or '.join(self._file_columns)}."
-            return before.recipient, CameOff([None] * len(self._roster_cells(now)), why, None, None)
+            return before.recipient, UnlistedStudent([None] * len(self._roster_cells(now)), why, None, None)
         if now.details.flagged:
             return now.recipient, None
         why = _why_not_listed(before, now)
-        return now.recipient, CameOff(self._roster_cells(now), why, before.probability, now.probability)
+        return now.recipient, UnlistedStudent(
+            self._roster_cells(now), why, before.probability, now.probability
+        )
 
     def _title(self, recipient: Values) -> str:
         """Name a file's recipient, as in "advisor: Ada"."""
         values = zip(self._file_columns, self._recipients[recipient], strict=True)
         return ", ".join(dict.fromkeys(f"{name}: {value or 'none'}" for name, value in values))
 
-    def _heading(self, earlier: dict[str, ScoredStudent]) -> Heading:
+    def _heading(self, earlier: dict[str, ScoredStudent]) -> ListHeading:
         record = self._job.record
-        return Heading(
+        return ListHeading(
             title=record.settings.display.title or "Students at risk",
             outcome=outcome(record, 1),
             as_of=self._job.as_of,
@@ -224,7 +241,10 @@ class Lists:
 
 
 def _previous_night(job: ScoreJob, sink: Sink) -> tuple[str | None, DataFrame | None]:
-    """Find the latest stored night before the job's, and its flagged students. Both are None if it has none."""
+    """Find the latest stored night before the job's, and its flagged students.
+
+    Both are None if it has none.
+    """
     instant = job.log.clock.instant
     for as_of in sorted(sink.dates(), key=instant, reverse=True):
         night = sink.night(as_of) if instant(as_of) < instant(job.as_of) else None

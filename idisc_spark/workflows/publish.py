@@ -13,20 +13,20 @@ from pyspark.sql import functions as F
 
 from idisc_spark.config.clock import When
 from idisc_spark.config.settings import column_names
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.core.quota import Quota, quota_for
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
 from idisc_spark.io.sinks import open_sink
-from idisc_spark.progress import stage, timing_stages
+from idisc_spark.progress import record_stage_times, stage
 from idisc_spark.records import VERSION
 from idisc_spark.records.model import Record
-from idisc_spark.records.run import Crowding, Flags, Run
+from idisc_spark.records.run import DominantCohort, FlagCounts, Run
 from idisc_spark.report.lists.files import ListFiles
 from idisc_spark.report.names import class_name
 from idisc_spark.spark.checks.drift import drift_by_horizon, unusual_cohorts
 from idisc_spark.spark.cohort_pass import fast_arrow_batches
-from idisc_spark.spark.columns.values import require
+from idisc_spark.spark.columns.values import require_field
 from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Tables
 from idisc_spark.spark.ranking import RANKING_DETAILS, rank_students, unrank_finished
@@ -36,7 +36,8 @@ from .lists import Lists
 from .score import ScoreJob
 
 _FILE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
-# A cohort crowds the lists if it has over half of the flags, and this much more than its share of the students.
+# A cohort crowds the lists if it has over half of the flags, and this much more than its share of the
+# students.
 _CROWDING_MARGIN = 0.1
 
 
@@ -59,7 +60,7 @@ def publish_night(
     spark = tables.events.sparkSession
     sink = open_sink(spark, out, table, key=record.settings.key, may_drop=replace)
 
-    with timing_stages() as seconds:
+    with record_stage_times() as seconds:
         sink.claim()
         job = ScoreJob.open(_keeping(record, tables.students, per), tables, as_of).with_roster_counted()
         rows, details = _rows_to_stage(job, quota, per, for_lists=files is not None)
@@ -148,7 +149,7 @@ def _as_list_path(out: storage.PathLike) -> str:
 def _keeping(record: Record, roster: DataFrame, per: list[str]) -> Record:
     """Return the model with the `--per` columns added to those that its scores keep."""
     for name in per:
-        require(roster, name, "--per", "the roster")
+        require_field(roster, name, "--per", "the roster")
     keep = [*record.settings.students.keep, *per]
     return dataclasses.replace(record, settings=record.settings.changed("students", keep=keep))
 
@@ -164,7 +165,7 @@ def _rows_to_stage(
     return ranked, [*details, *RANKING_DETAILS]
 
 
-def _count_flags(ranked: DataFrame, record: Record, quota: Quota, per: list[str]) -> Flags:
+def _count_flags(ranked: DataFrame, record: Record, quota: Quota, per: list[str]) -> FlagCounts:
     """Count the ranked and the flagged students and the ties, and see whether one cohort crowds the lists."""
     figures = {
         "students": "count(rank)",
@@ -181,11 +182,13 @@ def _count_flags(ranked: DataFrame, record: Record, quota: Quota, per: list[str]
 
     crowding = None
     fullest = max(cohorts, key=lambda cohort: cohort.flagged)
-    not_in_per = [name for name in record.settings.students.cohort if plain(name) not in map(plain, per)]
+    not_in_per = [
+        name for name in record.settings.students.cohort if normal_name(name) not in map(normal_name, per)
+    ]
     if not_in_per and fullest.flagged >= FEWEST_PEOPLE:
         fair_share = fullest.students / students
         if fullest.flagged / flagged > max(0.5, fair_share + _CROWDING_MARGIN):
-            crowding = Crowding(fullest["_cohort"], fullest.flagged, fullest.students, not_in_per)
-    return Flags(
+            crowding = DominantCohort(fullest["_cohort"], fullest.flagged, fullest.students, not_in_per)
+    return FlagCounts(
         quota.top, per, class_name(record, 1), students, flagged, tied_flagged, tied_left_out, crowding
     )

@@ -23,7 +23,7 @@ from idisc_spark.core.validate.lists import ListCounts, judge_groups, judge_lead
 from idisc_spark.core.validate.nights import Schedule
 from idisc_spark.errors import IDiscError
 from idisc_spark.spark.cohort_pass import broadcast, fast_arrow_batches, map_cohorts
-from idisc_spark.spark.columns.values import require, text_of
+from idisc_spark.spark.columns.values import require_field, text_of
 from idisc_spark.spark.executor import replaying
 from idisc_spark.spark.log import Log, Tables, open_log, with_roster_counted
 from idisc_spark.spark.ranking import (
@@ -66,7 +66,10 @@ class ListReplay:
     def of_model(
         self, predictor: Predictor, label: Column, schedule: Schedule, has_date: bool
     ) -> dict[str, Any]:
-        """Judge the lists of a saved model. `label` is `Outcomes.label`. With `has_date`, so is that date's."""
+        """Judge the lists of a saved model.
+
+        `label` is `Outcomes.label`. With `has_date`, so is that date's.
+        """
         log = with_roster_counted(self.log)
         task = replaying.ReplayTask(schedule, _list_nights(log, schedule), has_date)
         work = partial(replaying.replay_model, task, broadcast(log.spark, predictor), log.lag)
@@ -140,7 +143,8 @@ class ListReplay:
         """
 
         def counted_as(kind: str, value: str, is_listed: str, applies: str) -> str:
-            return f"if({applies}, struct('{kind}' AS kind, string({value}) AS value, {is_listed} AS is_listed), NULL)"
+            entry = f"struct('{kind}' AS kind, string({value}) AS value, {is_listed} AS is_listed)"
+            return f"if({applies}, {entry}, NULL)"
 
         entries = [
             counted_as("horizon", "horizon", "flagged", "horizon > 0"),
@@ -152,7 +156,8 @@ class ListReplay:
             fits = f"rank <= {list_length(Quota.of(f'{percent}%'))}"
             entries.append(counted_as("capacity", str(percent), fits, "is_overall"))
         if self.log.settings.students.exit:
-            # Each leaver is counted once, on their first night, by how long before leaving they were first listed.
+            # Each leaver is counted once, on their first night, by how long before leaving they were first
+            # listed.
             ranked = ranked.selectExpr(
                 "*",
                 "max(if(flagged, periods_to_exit, NULL)) OVER (PARTITION BY student_hash) AS longest_lead",
@@ -177,7 +182,10 @@ def open_replay(
     per: Sequence[str],
     calendar: bool | None = None,
 ) -> ListReplay | None:
-    """Check every column that judging the lists will need, without scanning the events. None without `top`."""
+    """Check every column that judging the lists will need, without scanning the events.
+
+    None without `top`.
+    """
     quota = quota_for(top, per)
     if quota is None:
         return None
@@ -185,9 +193,9 @@ def open_replay(
     clock = clock_for(settings, uses_calendar(roster, settings) if calendar is None else calendar)
     columns = by_columns(roster, by)
     for index, name in enumerate(settings.key):
-        columns[f"_order{index}"] = require(roster, name, "key", "the roster").column
+        columns[f"_order{index}"] = require_field(roster, name, "key", "the roster").column
     for index, name in enumerate(per):
-        columns[f"_per_{index}"] = text_of(require(roster, name, "--per", "the roster"))
+        columns[f"_per_{index}"] = text_of(require_field(roster, name, "--per", "the roster"))
     eligible = eligibility(roster, settings)
     columns["may_be_flagged"] = eligible.column if eligible else F.lit(True)
     log = open_log(tables, settings, clock, clock.until(as_of), labelled=True, extra_columns=columns)
@@ -195,7 +203,10 @@ def open_replay(
 
 
 def night_length(log: Log) -> float | None:
-    """Return the time between a log's scoring jobs: a day, or a shorter step. None where times are no dates."""
+    """Return the time between a log's scoring jobs: a day, or a shorter step.
+
+    None where times are no dates.
+    """
     return min(log.clock.step or DAY, DAY) if log.clock.calendar and log.settings.time else None
 
 

@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
 from idisc_spark.config.clock import When, clock_for
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.core.grid import Grid
 from idisc_spark.errors import IDiscError
 from idisc_spark.progress import stage
@@ -19,7 +19,7 @@ from idisc_spark.records.accounting import Check, value_changes
 from idisc_spark.records.model import Record
 from idisc_spark.spark.checks import feed, keys, rows, values
 from idisc_spark.spark.cohort_pass import broadcast, fast_arrow_batches, map_cohorts
-from idisc_spark.spark.columns.values import Field, require
+from idisc_spark.spark.columns.values import Field, require_field
 from idisc_spark.spark.executor import scoring
 from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Log, Tables, narrowed, open_log, with_roster_counted
@@ -38,7 +38,9 @@ class ScoreJob:
     log: Log
     key: dict[str, Field]
     kept: dict[str, Field]
-    """The roster's columns that the scores hold, by their names in the pass, which fails on some of the user's."""
+    """The roster's columns that the scores hold, by their names in the pass, which fails on some of the
+    user's.
+    """
 
     @classmethod
     def open(cls, record: Record, tables: Tables, as_of: When | None) -> Self:
@@ -48,9 +50,9 @@ class ScoreJob:
         instant = clock.as_of(as_of)
 
         roster = tables.students
-        key_fields = _by_name([require(roster, name, "key", "the roster") for name in settings.key])
+        key_fields = _by_name([require_field(roster, name, "key", "the roster") for name in settings.key])
         kept_fields = _by_name(
-            [require(roster, name, "students.keep", "the roster") for name in settings.students.keep]
+            [require_field(roster, name, "students.keep", "the roster") for name in settings.students.keep]
         )
         _refuse_to_carry([*key_fields.values(), *kept_fields.values()])
         others = [field for name, field in kept_fields.items() if name not in key_fields]
@@ -187,7 +189,7 @@ def _refuse_to_carry(fields: list[Field]) -> None:
     for field in fields:
         if "map<" in field.kind.simpleString():
             raise IDiscError(f"`{field.name}` is a map, which cannot be kept; keep `to_json` of it instead.")
-        if plain(field.name) in SCORE_COLUMNS:
+        if normal_name(field.name) in SCORE_COLUMNS:
             raise IDiscError(
                 f"The scores have a column `{field.name}` of their own. "
                 "Give the roster's another name in `students.columns`, and use that."

@@ -15,7 +15,7 @@ from idisc_spark.core.coverage import Norms
 from idisc_spark.core.feed import judge_feed
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.patterns.basis import Basis
-from idisc_spark.core.patterns.discovery import ClassSums, Options
+from idisc_spark.core.patterns.discovery import ClassSums, PatternOptions
 from idisc_spark.core.predict.attributes import Attribute
 from idisc_spark.core.predict.features import Features
 from idisc_spark.core.predict.training import busiest_values
@@ -60,9 +60,11 @@ class Study:
         return self.sample.where(self.sample.is_labelled)
 
     @property
-    def options(self) -> Options:
+    def options(self) -> PatternOptions:
         """The settings that the search for patterns needs."""
-        return Options(**self.settings.model.model_dump(exclude={"transform", "embedding", "classmates"}))
+        return PatternOptions(
+            **self.settings.model.model_dump(exclude={"transform", "embedding", "classmates"})
+        )
 
     @property
     def has_classmates(self) -> bool:
@@ -95,7 +97,8 @@ class Study:
 def gather(
     tables: Tables, settings: Settings, as_of: When | None, by: Sequence[str] = (), grid: Grid | None = None
 ) -> Study:
-    """Run Spark's part of a fit: check the tables, learn the grid, and bring back the class sums and a sample.
+    """Run Spark's part of a fit: check the tables, learn the grid, and bring back the class sums and a
+    sample.
 
     A `grid` that is given is used as it is. `by` names roster columns that the sample is to carry as text.
     """

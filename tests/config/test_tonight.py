@@ -4,7 +4,7 @@ import pytest
 
 from idisc_spark import IDiscError, Simulation
 from idisc_spark.config.file import load_config
-from idisc_spark.config.tonight import under_config
+from idisc_spark.config.tonight import settings_for_tonight
 
 
 @pytest.fixture
@@ -12,7 +12,9 @@ def tonight(tmp_path):
     """A function that gives a fitted model's settings under its config with some `--set` overrides."""
     config = tmp_path / "config.toml"
     config.write_text(Simulation().config())
-    return lambda *overrides: under_config(load_config(config).settings(), load_config(config, overrides))
+    return lambda *overrides: settings_for_tonight(
+        load_config(config).settings(), load_config(config, overrides)
+    )
 
 
 def test_what_can_simply_apply_does(tonight):

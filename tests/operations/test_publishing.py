@@ -7,7 +7,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from idisc_spark import IDiscError, publish
-from idisc_spark.cli.failures import mendable
+from idisc_spark.cli.failures import explain_error
 from idisc_spark.io.sinks import open_sink
 from tests.io.sinks.scenarios import store
 from tests.operations.support import AS_OF, assert_same_scores
@@ -81,7 +81,7 @@ def test_a_job_that_fails_while_writing_changes_nothing(spark, term, out):
     with pytest.raises(Exception, match="more than once") as raised:
         store(sink_at(spark, out), term.model.transform(term.events, twice, AS_OF), AS_OF)
     assert contents(out) == before
-    assert mendable(raised.value) == (
+    assert explain_error(raised.value) == (
         "enrolment_id = 0 is on the roster more than once, with different values. "
         "Keep one row, or add a column to `key`."
     )

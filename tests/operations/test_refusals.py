@@ -9,7 +9,7 @@ from tomllib import loads
 import pytest
 
 from idisc_spark.cli import main
-from idisc_spark.cli.failures import mendable
+from idisc_spark.cli.failures import explain_error
 from idisc_spark.io import storage
 from tests.operations.support import IDISC, ROOT, environment, run
 
@@ -77,8 +77,8 @@ def test_a_corrupt_file_is_named_without_a_stack_trace(spark, tmp_path):
     (tmp_path / "cut.parquet").write_bytes(b"PAR1 and no more")
     with pytest.raises(Exception, match=r"cut\.parquet") as raised:
         spark.read.schema("id int").parquet(str(tmp_path)).collect()
-    assert "cut.parquet" in mendable(raised.value)
-    assert "\n" not in mendable(raised.value)
+    assert "cut.parquet" in explain_error(raised.value)
+    assert "\n" not in explain_error(raised.value)
 
 
 def test_the_databricks_task_raises_on_a_fault_and_only_then(term, tmp_path, monkeypatch):

@@ -29,13 +29,13 @@ def judged(night):
 def assert_groups_agree(groups, night, column):
     known = night[night["rank"].notna() & night.positive.notna()]
     assert set(groups) == set(known[column])
-    for value, own in known.groupby(column):
+    for value, group in known.groupby(column):
         expected = {
-            "students": len(own),
-            "flag_rate": own.flagged.mean(),
-            "reach": own.flagged[own.positive == 1].mean(),
-            "mean_probability": own.probability.mean(),
-            "rate": own.positive.mean(),
+            "students": len(group),
+            "flag_rate": group.flagged.mean(),
+            "reach": group.flagged[group.positive == 1].mean(),
+            "mean_probability": group.probability.mean(),
+            "rate": group.positive.mean(),
         }
         assert {name: groups[value][name] for name in expected} == pytest.approx(expected, abs=1e-9)
 
@@ -56,16 +56,16 @@ def assert_facts_are_true(listed, scored, events, unit):
     stated = listed.melt("id", REASONS).dropna()
     for student, fact in zip(stated.id, stated.value, strict=True):
         parts = re.fullmatch(
-            rf'(?:(?P<named>".+"): |last active )?(?P<own>[\d,]+) (?:events?|{unit}s? ago)(?P<all> so far)?'
+            rf'(?:(?P<named>".+"): |last active )?(?P<n>[\d,]+) (?:events?|{unit}s? ago)(?P<all> so far)?'
             r"(?:; classmates (?P<mean>.+))?",
             fact,
         )
         subject = parts["named"] or ("so far" if parts["all"] else "last active")
         if subject not in figures:
-            alike = (own := figure(subject)).groupby([scored.cohort, scored.horizon])
-            figures[subject] = own, alike.transform("mean").where(alike.transform("count") >= 5)
-        own, mean = (series[student] for series in figures[subject])
-        assert int(parts["own"].replace(",", "")) == own, fact
+            alike = (amounts := figure(subject)).groupby([scored.cohort, scored.horizon])
+            figures[subject] = amounts, alike.transform("mean").where(alike.transform("count") >= 5)
+        amount, mean = (series[student] for series in figures[subject])
+        assert int(parts["n"].replace(",", "")) == amount, fact
         if np.isnan(mean):
             assert parts["mean"] is None, fact
         else:

@@ -81,7 +81,7 @@ def test_each_advisor_has_their_own_students_and_what_changed(nights, roster):
         assert sheet[ID].tolist() == flagged[ID].tolist()
         assert sheet.cohort.tolist() == flagged.course.tolist()
         assert sheet.probability.tolist() == pytest.approx(flagged.probability.tolist())
-        assert sheet.change.tolist() == ["still" if own in was.index else "new" for own in flagged[ID]]
+        assert sheet.change.tolist() == ["still" if key in was.index else "new" for key in flagged[ID]]
         expected = pytest.approx(was.reindex(flagged[ID]).tolist(), nan_ok=True)
         assert sheet["previous probability"].tolist() == expected
         assert set(came_off[name][ID]) == set(theirs[ID][theirs[ID].isin(was.index) & ~theirs.flagged])
@@ -143,11 +143,11 @@ def test_the_evaluation_judges_the_published_lists(term, nights, roster):
     assert lists["on_date"] == judged(night)
     assert_groups_agree(lists["by"]["group"], night, "group")
     rivals = night.groupby("advisor", dropna=False)["rank"].transform("count")
-    for own in lists["capacity"]:
+    for capacity in lists["capacity"]:
         expected = judged(
-            night.assign(flagged=(night["rank"] - 1) * 100 < rivals * round(own["share"] * 100))
+            night.assign(flagged=(night["rank"] - 1) * 100 < rivals * round(capacity["share"] * 100))
         )
-        assert [own["precision"], own["reach"]] == pytest.approx(
+        assert [capacity["precision"], capacity["reach"]] == pytest.approx(
             [expected.expected["precision"], expected.expected["reach"]]
         )
 

@@ -30,8 +30,8 @@ def judged(run, folder, *settings):
     found = {week: weeks[str(week)]["model"] for week in (2, 4, 8, 12)}
     print(
         {
-            week: (own["auc"], own["calibration_error"], own["top"][1]["precision"])
-            for week, own in found.items()
+            week: (metrics["auc"], metrics["calibration_error"], metrics["top"][1]["precision"])
+            for week, metrics in found.items()
         }
     )
     return found
@@ -70,6 +70,6 @@ def test_a_course_s_length_does_not_stand_in_for_the_course(spark, real_data):
     one = students.where("code_module = 'BBB' AND code_presentation = '2014J'")
     for day in (7, 56):
         scores = (model.transform(events, one.withColumn("length", F.lit(days)), day) for days in (234, 262))
-        short, long = (own.agg(F.avg("probability")).first()[0] for own in scores)
+        short, long = (frame.agg(F.avg("probability")).first()[0] for frame in scores)
         print(f"day {day}: {short:.3f} and {long:.3f}")
         assert short == pytest.approx(long, abs=0.05)

@@ -44,7 +44,7 @@ def test_next_years_lists_by_region(spark, real_data, tmp_path):
     assert (run.flags.tied_flagged, run.flags.tied_left_out) == (tied.flagged.sum(), (~tied.flagged).sum())
 
     lists = model.evaluate(events, students, by="gender", **options)["splits"]["saved"]["lists"]
-    assert lists["by_horizon"] == {str(week): judged(own) for week, own in nights.items()}
+    assert lists["by_horizon"] == {str(week): judged(night) for week, night in nights.items()}
     assert_groups_agree(lists["by"]["gender"], nights[2], "gender")
     exits = roster.set_index("id").date_unregistration.dropna()
     first = pd.concat(nights, names=["week"]).query("flagged").reset_index("week").groupby("id").week.min()
@@ -87,7 +87,7 @@ def test_kdd_lists_name_low_or_lapsed_activity(spark, real_data, tmp_path):
 
     # The tenth day of each course falls on a night of its own.
     tenths = []
-    for start, own in roster.groupby(pd.to_datetime(roster.course_start)):
+    for start, starters in roster.groupby(pd.to_datetime(roster.course_start)):
         scores = flag_top(model.transform(*tables, as_of=start + pd.Timedelta(days=10)), 200)
-        tenths.append(scores.select(*key, "rank", "flagged").toPandas().merge(own))
+        tenths.append(scores.select(*key, "rank", "flagged").toPandas().merge(starters))
     assert lists["by_horizon"]["10"] == judged(pd.concat(tenths))

@@ -93,8 +93,8 @@ def test_events_after_a_course_ends_are_outside_the_window(model, term):
     # The second of three weeks then ends after three days.
     shortened = students.where("course = 'course-1' AND joined = course_start")
     shortened = shortened.withColumn("course_end", F.date_add("course_start", 10))
-    own = events.join(shortened, "enrolment_id").where("time < timestamp '2025-09-11 00:00:00Z'")
-    assert model.check(events, shortened).rows.used == own.count()
+    in_window = events.join(shortened, "enrolment_id").where("time < timestamp '2025-09-11 00:00:00Z'")
+    assert model.check(events, shortened).rows.used == in_window.count()
 
 
 @pytest.mark.heavy

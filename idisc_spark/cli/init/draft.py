@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from idisc_spark.config.file import Config, apply_override, make_paths_absolute, validated
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
 from idisc_spark.estimator import IDisc
 from idisc_spark.io.sources.paths import looks_like_a_path
@@ -126,9 +126,9 @@ class _Draft:
 
     def _unused_event_columns(self, events: Sample, key: Key) -> list[Profile]:
         """List the events' columns that are neither the key nor the label."""
-        used_names = {plain(column.name) for pair in key.pairs for column in pair}
-        used_names.add(plain(self.page.tree["students"].get("label", "")))
-        return [column for column in events.columns if plain(column.name) not in used_names]
+        used_names = {normal_name(column.name) for pair in key.pairs for column in pair}
+        used_names.add(normal_name(self.page.tree["students"].get("label", "")))
+        return [column for column in events.columns if normal_name(column.name) not in used_names]
 
     def _missing_parts(self, samples: dict[str, Sample]) -> set[str]:
         """Return which of "the key", "the label" and "a mode" cannot be guessed from these samples."""
@@ -191,7 +191,7 @@ class _Draft:
         copies = {
             pair.roster.name: pair.events.sql
             for pair in key.pairs
-            if plain(pair.roster.name) != plain(pair.events.name)
+            if normal_name(pair.roster.name) != normal_name(pair.events.name)
         }
         if copies:
             page.tree["events"]["columns"] = page.tree["events"].get("columns", {}) | copies

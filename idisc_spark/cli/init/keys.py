@@ -10,7 +10,7 @@ import pandas as pd
 from pyspark.sql import SparkSession
 
 from idisc_spark.config.sources import Source
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
 from idisc_spark.io.sources.read import read_source
 
@@ -211,4 +211,6 @@ def _score_as_person(pair: ColumnPair) -> float:
 def _has_same_name(pair: ColumnPair) -> bool:
     """Whether the names differ only in case, spacing and nesting, as "userid" and "context.user_id" do."""
     innermost_event_name = pair.events.name.rpartition(".")[2]
-    return plain(pair.roster.name).replace("_", "") == plain(innermost_event_name).replace("_", "")
+    return normal_name(pair.roster.name).replace("_", "") == normal_name(innermost_event_name).replace(
+        "_", ""
+    )

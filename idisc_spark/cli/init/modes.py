@@ -7,8 +7,8 @@ from pyspark.sql import DataFrame
 from idisc_spark.config.clock import Clock
 from idisc_spark.config.settings import Settings
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.columns.forms import settle_forms
-from idisc_spark.spark.columns.values import require
+from idisc_spark.spark.columns.forms import infer_formats
+from idisc_spark.spark.columns.values import require_field
 
 from . import guesses
 from .keys import Key
@@ -97,9 +97,9 @@ def _settle_dates(
 
     If a format cannot be told, its setting is marked TODO, and the draft goes on as if dates were day-first.
     """
-    fields = [require(frame, name, "time", role) for name in columns]
+    fields = [require_field(frame, name, "time", role) for name in columns]
     try:
-        settings = settle_forms(settings, role, frame, fields, [])
+        settings = infer_formats(settings, role, frame, fields, [])
     except IDiscError as error:
         key = "date_order" if "date_order" in str(error) else "time_format"
         page.ask(f"{role}.{key}", "", str(error))

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import AtomicType
 
-from idisc_spark.config.spelling import normal_value, plain
+from idisc_spark.config.spelling import normal_name, normal_value
 from idisc_spark.spark.columns.expressions import MALFORMED, columns_some_files_lack, leaves
 from idisc_spark.spark.columns.time_patterns import reads_as_time
 
@@ -108,7 +108,7 @@ class Sample:
         fields = [
             leaf
             for leaf in leaves(frame.schema)
-            if isinstance(leaf.data_type, AtomicType) and plain(leaf.name) not in unusable
+            if isinstance(leaf.data_type, AtomicType) and normal_name(leaf.name) not in unusable
         ]
         if MALFORMED in frame.columns:
             frame = frame.where(F.col(MALFORMED).isNull())
@@ -128,7 +128,9 @@ class Sample:
 
     def find(self, name: str) -> Profile | None:
         """Return the column called `name`, whatever its case and spacing, or None."""
-        return next((column for column in self.columns if plain(column.name) == plain(name)), None)
+        return next(
+            (column for column in self.columns if normal_name(column.name) == normal_name(name)), None
+        )
 
 
 def named_like(columns: list[Profile], *patterns: str) -> list[Profile]:

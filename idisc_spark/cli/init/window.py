@@ -9,9 +9,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from idisc_spark.config.clock import Clock
-from idisc_spark.config.modes import DAY, MAX_PERIODS
+from idisc_spark.config.modes import DAY
 from idisc_spark.config.settings import Settings
-from idisc_spark.spark.columns.values import instant_of, require, text_of
+from idisc_spark.spark.columns.values import instant_of, require_field, text_of
+from idisc_spark.thresholds import MAX_PERIODS
 
 # A course of more days than this gets weekly periods.
 MAX_DAILY_PERIODS = 60
@@ -92,10 +93,12 @@ def _collect_instants(
     """
 
     def keys_and_instants(frame: DataFrame, role: str, column_by_setting: dict[str, str]) -> DataFrame:
-        keys = [F.lower(text_of(require(frame, name, "key", role))).alias(name) for name in settings.key]
+        keys = [
+            F.lower(text_of(require_field(frame, name, "key", role))).alias(name) for name in settings.key
+        ]
         instants = []
         for setting, name in column_by_setting.items():
-            field = require(frame, name, setting, role)
+            field = require_field(frame, name, setting, role)
             instants.append(instant_of(field, clock, getattr(settings, role)).alias(f"_{setting}"))
         return frame.select(*keys, *instants)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from idisc_spark.core.penalties import NO_PENALTIES, Penalties
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import RECURRING_OVERLAP
 
 from .factorization import Factorization, Level
 from .levels import fit_levels
@@ -17,8 +18,6 @@ from .solver import CONVERGENCE_RULE, StoppingRule, batch_sizes
 
 # How many ways the students are split in two. The fewest buckets, 8, have three bits to split by.
 SPLITS = 3
-# A pattern recurs if it overlaps its match in a fit to other students this much. Noise seldom does.
-RECURRING_OVERLAP = 0.8
 
 # A half's patterns are only compared with others, to two digits, so they need less work than a full fit.
 _HALF_RESTARTS = 4
@@ -74,7 +73,7 @@ class ClassSums:
 
 
 @dataclass(frozen=True)
-class Options:
+class PatternOptions:
     """The settings of a config's `[model]` table that decide the patterns."""
 
     method: str = "idisc"
@@ -88,7 +87,9 @@ class Options:
     delta: float = Penalties.delta
 
 
-def collective_tensors(sums: ClassSums, options: Options, buckets: np.ndarray | None = None) -> np.ndarray:
+def collective_tensors(
+    sums: ClassSums, options: PatternOptions, buckets: np.ndarray | None = None
+) -> np.ndarray:
     """Return each class's mean tensor, (classes, *shape), scaled to sum to 1 if `options.normalize` is set.
 
     `buckets` is a mask of the buckets of students to use. The default is all of them.
@@ -100,7 +101,7 @@ def collective_tensors(sums: ClassSums, options: Options, buckets: np.ndarray | 
     return tensors
 
 
-def discover(sums: ClassSums, options: Options) -> Factorization:
+def find_patterns(sums: ClassSums, options: PatternOptions) -> Factorization:
     """Factorize the collective tensors of all the students, by `options.method`.
 
     Every method has 2·sum(ranks) patterns at most. The result's `ranks` are iDisc's, as given or as chosen
@@ -122,7 +123,7 @@ def require_events(sums: ClassSums) -> None:
 
 
 def fit_halves(
-    sums: ClassSums, options: Options, ranks: tuple[int, ...], warm_start: Factorization | None = None
+    sums: ClassSums, options: PatternOptions, ranks: tuple[int, ...], warm_start: Factorization | None = None
 ) -> list[Factorization | None]:
     """Factorize each half of the students, in the order of `sums.halves()`. A half with no events gets None.
 
@@ -136,7 +137,7 @@ def fit_halves(
     return [next(fits) if has_events else None for has_events in half_has_events]
 
 
-def resolve_ranks(sums: ClassSums, options: Options) -> tuple[int, ...]:
+def resolve_ranks(sums: ClassSums, options: PatternOptions) -> tuple[int, ...]:
     """Return the rank of each level: as `options.ranks` gives them, or chosen from the data for "auto".
 
     "auto" takes, level by level, the largest rank at which every pattern recurs between halves of the
@@ -157,7 +158,7 @@ def resolve_ranks(sums: ClassSums, options: Options) -> tuple[int, ...]:
 
 
 def _largest_recurring_rank(
-    sums: ClassSums, options: Options, ranks_above: tuple[int, ...], max_rank: int
+    sums: ClassSums, options: PatternOptions, ranks_above: tuple[int, ...], max_rank: int
 ) -> int | None:
     """Return the next level's largest rank at which every pattern recurs between halves, or None.
 
@@ -172,7 +173,7 @@ def _largest_recurring_rank(
     return None
 
 
-def _predictive_rank(sums: ClassSums, options: Options) -> int:
+def _predictive_rank(sums: ClassSums, options: PatternOptions) -> int:
     """Return the rank beyond which plain CP of one half of the students predicts the other half no better.
 
     This caps "auto", because recurrence alone overshoots: spare patterns take up the bias of the penalties,
@@ -188,7 +189,7 @@ def _predictive_rank(sums: ClassSums, options: Options) -> int:
     return max_rank
 
 
-def _held_out_error(sums: ClassSums, options: Options, rank: int) -> float:
+def _held_out_error(sums: ClassSums, options: PatternOptions, rank: int) -> float:
     """Fit plain CP to each half of the students, and return its relative error on the opposite halves."""
     fits = fit_halves(sums, replace(options, method="ntf"), (rank,))
     squared_error = 0.0
@@ -222,7 +223,7 @@ def _weakest_overlap(one: Factorization | None, other: Factorization | None) -> 
 def _fit_subsets(
     sums: ClassSums,
     subsets: np.ndarray,
-    options: Options,
+    options: PatternOptions,
     ranks: tuple[int, ...],
     warm_start: Factorization | None,
     stopping: StoppingRule,

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from idisc_spark.thresholds import RECURRING_OVERLAP
+
 from .basis import Basis
-from .discovery import RECURRING_OVERLAP
 from .factorization import Factorization
 
 # The two patterns of one pair are twins at this lower overlap, if both have the verdict "common". Being a

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from idisc_spark.core.grid import Grid
-from idisc_spark.core.student_tensors import per_entry
+from idisc_spark.core.student_tensors import per_entry, sum_by_column
 
 # A period's weight in "recent" events is exp(-age / memory), where the memory is this share of the horizon.
 _MEMORY = 0.25
@@ -54,7 +54,7 @@ class Activity:
 
 def events_by_period(counts: csr_array, grid: Grid, periods: int) -> np.ndarray:
     """Sum each student's events by period, to shape (students, periods). `counts` must hold no later one."""
-    return _sum_by_column(counts, counts.data, grid.period(counts.indices), periods)
+    return sum_by_column(counts, counts.data, grid.period(counts.indices), periods)
 
 
 def summarize(counts: csr_array, grid: Grid, chosen_values: list[list[int]], periods: int) -> Summaries:
@@ -63,7 +63,7 @@ def summarize(counts: csr_array, grid: Grid, chosen_values: list[list[int]], per
     `chosen_values` lists, for each mode, the positions of the values that get totals of their own.
     """
     entry_period = grid.period(counts.indices)
-    by_period = _sum_by_column(counts, counts.data, entry_period, periods)
+    by_period = sum_by_column(counts, counts.data, entry_period, periods)
     is_active = by_period > 0
     active_periods = np.count_nonzero(is_active, axis=1)
     has_events = active_periods > 0
@@ -77,7 +77,7 @@ def summarize(counts: csr_array, grid: Grid, chosen_values: list[list[int]], per
 
     def totals_of(amounts: np.ndarray) -> list[np.ndarray]:
         return [
-            _sum_by_column(counts, amounts, columns, len(values) + 1)[:, :-1]
+            sum_by_column(counts, amounts, columns, len(values) + 1)[:, :-1]
             if values
             else np.zeros((len(by_period), 0))
             for columns, values in zip(entry_columns, chosen_values, strict=True)
@@ -103,9 +103,3 @@ def _value_columns(counts: csr_array, grid: Grid, mode: int, values: list[int]) 
     column_of_value = np.full(grid.shape[mode], len(values), dtype=counts.indices.dtype)
     column_of_value[values] = np.arange(len(values))
     return column_of_value.take(grid.coordinate(counts.indices, mode))
-
-
-def _sum_by_column(counts: csr_array, amounts: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
-    """Add each entry's amount to its column in its student's row, giving shape (students, width)."""
-    # Making a CSR matrix dense adds up the entries that share a column.
-    return csr_array((amounts, columns, counts.indptr), shape=(counts.shape[0], width)).toarray()

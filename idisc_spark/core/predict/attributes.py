@@ -14,7 +14,10 @@ _MOST_VALUES = 30
 
 @dataclass(frozen=True)
 class Attribute:
-    """What a fit learned of one roster column. It is a category if it has `values`, and otherwise a number."""
+    """What a fit learned of one roster column.
+
+    It is a category if it has `values`, and otherwise a number.
+    """
 
     name: str
     values: list[str] = field(default_factory=list)

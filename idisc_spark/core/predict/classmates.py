@@ -79,7 +79,10 @@ class Classmates:
         return inputs
 
     def reach(self, usual: np.ndarray) -> np.ndarray:
-        """Return, for each input, how far from `usual` the furthest cohort's mean lies. Small ones are noise."""
+        """Return, for each input, how far from `usual` the furthest cohort's mean lies.
+
+        Small ones are noise.
+        """
         is_large = self.sizes >= SMALLEST_TYPICAL_COHORT
         means = self.sums[:, is_large] / self.sizes[is_large]
         return np.abs(means - usual[:, None]).max(axis=1, initial=0)

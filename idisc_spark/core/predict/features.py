@@ -80,7 +80,10 @@ class Features:
 
     def embed(self, counts: csr_array) -> np.ndarray:
         """Embed student tensors in the way that the model was fitted with, giving shape (students, patterns)."""
-        projections = self.project(counts)
+        return self.embedding_from(self.project(counts))
+
+    def embedding_from(self, projections: np.ndarray) -> np.ndarray:
+        """Turn projections on the patterns into the model's kind of embedding."""
         return self.basis.coefficients(projections) if self.embedding == "nnls" else projections
 
     def activity(self, students: Students, periods: int) -> Activity:

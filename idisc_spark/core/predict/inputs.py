@@ -31,7 +31,8 @@ class InputKind:
     scale: float | None
     """What its standardized terms are multiplied by. One penalty serves all, so a small scale shrinks hard.
 
-    None is for what a whole cohort shares. Such terms keep their units, so a narrow range earns little weight.
+    None is for what a whole cohort shares. Such terms keep their units, so a narrow range earns little
+    weight.
     """
     topic: Literal["pattern", "activity", "recency", "value", "attribute"] | None
     """What its reason is about. With None it sets the base, and is no reason."""

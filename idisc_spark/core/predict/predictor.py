@@ -1,6 +1,6 @@
 """What executors receive: all that is needed to judge a feed, and to score and explain its students."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import log
 from typing import NamedTuple
@@ -62,7 +62,8 @@ class Predictor:
 
     def at(self, periods: int) -> Horizon:
         """Return the horizon whose heads score a student after that many `periods`."""
-        return self.horizons[nearest_horizon([horizon.periods for horizon in self.horizons], periods)]
+        by_periods = {horizon.periods: horizon for horizon in self.horizons}
+        return by_periods[nearest_horizon(by_periods, periods)]
 
     def predict(self, batch: HorizonBatch) -> Prediction:
         """Work out what the heads see of a batch's scored students, each beside their classmates."""
@@ -77,6 +78,6 @@ class Predictor:
         return Prediction(batch.rows, horizon, activity, inputs)
 
 
-def nearest_horizon(horizons: Sequence[int], periods: int) -> int:
-    """Return the index of the horizon whose ratio to `periods` is nearest to 1."""
-    return min(range(len(horizons)), key=lambda index: abs(log(horizons[index] / periods)))
+def nearest_horizon(horizons: Iterable[int], periods: int) -> int:
+    """Return the horizon whose ratio to `periods` is nearest to 1."""
+    return min(horizons, key=lambda horizon: abs(log(horizon / periods)))

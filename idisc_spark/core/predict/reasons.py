@@ -115,7 +115,8 @@ class Reasons:
     def largest_risks(self, explanation: Explanation) -> np.ndarray:
         """Choose the topics that raise each student's risk most, with one at most for each theme.
 
-        The result holds indices of topics, or NO_TOPIC where too few count, in shape (students, LISTED_REASONS).
+        The result holds indices of topics, or NO_TOPIC where too few count, in shape (students,
+        LISTED_REASONS).
         """
         themes = np.unique([topic.theme or topic.subject for topic in self.topics], return_inverse=True)[1]
         candidates = np.where(explanation.is_consistent, explanation.contributions, 0)

@@ -34,7 +34,10 @@ class Topic:
     """A list shows one reason at most for each theme. By default it is the subject."""
     is_behavioural: bool = True
     named_cells: Basis | None = None
-    """For a pattern, the cells that its words name. Its fact counts the events in them, which can be checked."""
+    """For a pattern, the cells that its words name.
+
+    Its fact counts the events in them, which can be checked.
+    """
     rises_with_input: bool = True
     """Whether the amount rises with the topic's first input."""
 

@@ -1,10 +1,10 @@
 """From a sample of students to the heads of each horizon."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -36,9 +36,6 @@ _SHARED_PRIOR = 1.0
 # Learning curves are flat beyond these. The last head is the one that published figures are about.
 _HEAD_STUDENTS = 12_000
 _LAST_HEAD_STUDENTS = 40_000
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def horizon_grid(longest: int) -> list[int]:
@@ -79,14 +76,11 @@ def busiest_values(sums: ClassSums, grid: Grid) -> list[list[int]]:
     return values
 
 
-def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply `work` to each item in a few threads, starting from the last items, which take the longest.
-
-    BLAS is held to one thread meanwhile, as the matrices here are too narrow for its own.
-    """
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    with threadpool_limits(limits=1), ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items[::-1]))[::-1]
+@contextmanager
+def thread_pool() -> Iterator[ThreadPoolExecutor]:
+    """Open a pool of a few threads, and hold BLAS to one meanwhile, as these matrices are too narrow for it."""
+    with threadpool_limits(limits=1), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        yield pool
 
 
 def enough_for_a_head(may_train: np.ndarray, is_last_horizon: bool) -> np.ndarray:
@@ -116,7 +110,9 @@ def fit_horizons(features: Features, sample: Students) -> list[Horizon]:
             features, periods, students, measured, classmates, np.flatnonzero(is_trained[needed])
         )
 
-    return map_in_threads(fit, horizons)
+    # The last horizons take the longest, so they are started first.
+    with thread_pool() as pool:
+        return list(pool.map(fit, horizons[::-1]))[::-1]
 
 
 def fit_horizon(

@@ -5,10 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from .roster import Roster
+from idisc_spark.thresholds import CLEAR_Z_SCORE
 
-# A fact is shown only if its z score among classmates is over this. Chance passes about once in 700 times.
-_CLEAR_Z_SCORE = 3.2
+from .roster import Roster
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def plain_facts(events: np.ndarray, roster: Roster) -> list[Fact]:
     facts = []
     for fact, student_values in [(idle_fractions, is_idle), (median_events, np.log1p(events))]:
         direction = np.sign(fact.values[1] - fact.values[0])
-        if direction * _z_score_within_strata(student_values, roster) > _CLEAR_Z_SCORE:
+        if direction * _z_score_within_strata(student_values, roster) > CLEAR_Z_SCORE:
             facts.append(fact)
     return facts
 

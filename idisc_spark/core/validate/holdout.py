@@ -1,7 +1,9 @@
 """Cross-validation: score each fold's test students with heads that its training students made."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from idisc_spark.core.coverage import Norms
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.night import score_at
+from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.predict.classmates import Classmates, joined_on_time
 from idisc_spark.core.predict.features import Features
 from idisc_spark.core.predict.head import Horizon
@@ -17,7 +20,7 @@ from idisc_spark.core.predict.predictor import HorizonBatch, nearest_horizon
 from idisc_spark.core.predict.training import (
     enough_for_a_head,
     fit_horizon,
-    map_in_threads,
+    thread_pool,
     trainable_horizons,
 )
 from idisc_spark.core.student_tensors import cut
@@ -35,8 +38,6 @@ class Fold:
     training: np.ndarray
     test: np.ndarray
     """Two masks of the sample."""
-    horizons: list[Horizon] = field(default_factory=list)
-    """Its heads, which `held_out` adds one horizon after another."""
 
 
 class HeldOut(NamedTuple):
@@ -67,16 +68,26 @@ def held_out(
     """
     windows = sample.windows
     is_on_time = joined_on_time(sample)
-    for periods in schedule.horizons:
-        at_risk = windows.periods_enrolled >= periods
-        inputs = _FoldInputs(folds, sample, periods, periods, at_risk & is_on_time)
-        _train(folds, inputs, at_risk, periods == schedule.horizons[-1])
+    heads: dict[int, Future[list[Horizon]]] = {periods: Future() for periods in schedule.horizons}
+
+    def train_and_score(periods: int) -> list[HeldOut]:
+        try:
+            at_risk = windows.periods_enrolled >= periods
+            inputs = _FoldInputs(folds, sample, periods, periods, at_risk & is_on_time)
+            heads[periods].set_result(_train(folds, inputs, at_risk, periods == schedule.horizons[-1]))
+        finally:
+            heads[periods].cancel()  # If training failed, later horizons must not wait for it.
         now, is_reached = schedule.at_horizon(windows, periods, windows.start)
-        night = score_at(sample, _FoldModels(folds, norms, inputs), now, lag, is_reached & sample.is_labelled)
-        yield periods, [prediction for batch in night.predictions for prediction in batch]
-    now = schedule.overall_night(windows, windows.start)
-    night = score_at(sample, _FoldModels(folds, norms, None), now, lag, sample.is_labelled)
-    yield None, [prediction for batch in night.predictions for prediction in batch]
+        return score(_FoldModels(folds, norms, heads, inputs), now, is_reached & sample.is_labelled)
+
+    def score(models: _FoldModels, now: np.ndarray, wanted: np.ndarray) -> list[HeldOut]:
+        return list(chain.from_iterable(score_at(sample, models, now, lag, wanted).predictions))
+
+    # A night can need the heads of an earlier horizon, so the horizons are started in order.
+    with thread_pool() as pool:
+        yield from zip(schedule.horizons, pool.map(train_and_score, schedule.horizons), strict=True)
+        now = schedule.overall_night(windows, windows.start)
+        yield None, score(_FoldModels(folds, norms, heads, None), now, sample.is_labelled)
 
 
 class _FoldInputs:
@@ -88,17 +99,24 @@ class _FoldInputs:
         self.periods = periods
         features = folds[0].features
         self.students = replace(students, counts=cut(students.counts, features.grid, periods))
-        shared = replace(features, inputs=features.inputs[len(features.basis) :])
-        self._shared = shared.measure(shared.activity(self.students, periods), head_periods).astype(
-            np.float32
+        # Projecting on all the folds' patterns at once transforms and reads the tensors only once.
+        bases = [fold.features.basis for fold in folds]
+        shared = replace(
+            features,
+            basis=_joined(bases),
+            embedding="projection",
+            inputs=features.inputs[len(features.basis) :],
         )
+        activity = shared.activity(self.students, periods)
+        self._shared = shared.measure(activity, head_periods).astype(np.float32)
         self._shared_classmates = Classmates.among(self._shared, students, is_classmate)
 
-        def measure_patterns(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
-            patterns = pattern_inputs(fold.features.embed(self.students.counts)).astype(np.float32, order="C")
-            return patterns, self._shared_classmates.sums_of(patterns)
-
-        self._patterns = map_in_threads(measure_patterns, folds)
+        self._patterns = []
+        projections = np.split(activity.embedding, np.cumsum(list(map(len, bases)))[:-1], axis=1)
+        for fold, fold_projections in zip(folds, projections, strict=True):
+            embedding = fold.features.embedding_from(fold_projections)
+            patterns = pattern_inputs(embedding.astype(np.float32, order="F"))
+            self._patterns.append((patterns, self._shared_classmates.sums_of(patterns)))
 
     def of_fold(self, index: int) -> tuple[np.ndarray, Classmates]:
         """Return one fold's inputs, of shape (inputs, students), and their sums over classmates."""
@@ -107,26 +125,35 @@ class _FoldInputs:
         return np.vstack([patterns, self._shared]), replace(self._shared_classmates, sums=sums)
 
 
-def _train(folds: list[Fold], inputs: _FoldInputs, at_risk: np.ndarray, is_last_horizon: bool) -> None:
-    """Add the heads of one more horizon to each fold."""
+def _joined(bases: list[Basis]) -> Basis:
+    """Put the patterns of several bases side by side. The result is fit only for projecting on."""
+    factors = [np.hstack(mode) for mode in zip(*(basis.factors for basis in bases), strict=True)]
+    patterns = sum(map(len, bases))
+    return Basis(factors, [0] * patterns, [None] * patterns)
 
-    def train(index: int) -> None:
-        fold = folds[index]
+
+def _train(
+    folds: list[Fold], inputs: _FoldInputs, at_risk: np.ndarray, is_last_horizon: bool
+) -> list[Horizon]:
+    """Train each fold's heads for the horizon of `inputs`, on its training students who are `at_risk`."""
+    trained = []
+    for index, fold in enumerate(folds):
         rows = np.flatnonzero(enough_for_a_head(fold.training & at_risk, is_last_horizon))
         measured, classmates = inputs.of_fold(index)
-        fold.horizons.append(
+        trained.append(
             fit_horizon(fold.features, inputs.periods, inputs.students, measured, classmates, rows)
         )
-
-    map_in_threads(train, range(len(folds)))
+    return trained
 
 
 @dataclass(frozen=True)
 class _FoldModels:
-    """All the folds as one model for `score_at`, in which a student is scored by the folds that left them out."""
+    """All the folds as one model for `score_at`. A student is scored by the folds that left them out."""
 
     folds: list[Fold]
     norms: Norms | None
+    heads: dict[int, Future[list[Horizon]]]
+    """By horizon, the heads of each fold."""
     sample_inputs: _FoldInputs | None
     """The whole sample's inputs at tonight's horizon. They serve any batch that has skipped no period."""
 
@@ -139,23 +166,21 @@ class _FoldModels:
         return bool(self.folds[0].features.relative.any())
 
     def predict(self, batch: HorizonBatch) -> list[HeldOut]:
-        horizons = [horizon.periods for horizon in self.folds[0].horizons]
-        nearest = nearest_horizon(horizons, batch.periods)
+        """Give each fold's predictions for its test students among those to be scored in `batch`."""
+        head_periods = nearest_horizon(self.heads, batch.periods)
         if self.sample_inputs and self.sample_inputs.periods == batch.periods:
-            inputs, columns = self.sample_inputs, batch.rows
+            inputs = self.sample_inputs
+            columns = batch.rows
         else:
-            inputs = _FoldInputs(
-                self.folds, batch.students, batch.periods, horizons[nearest], batch.is_classmate
-            )
+            inputs = _FoldInputs(self.folds, batch.students, batch.periods, head_periods, batch.is_classmate)
             columns = np.flatnonzero(batch.is_scored)
-
-        def predict_fold(index: int) -> HeldOut:
-            fold = self.folds[index]
-            horizon = fold.horizons[nearest]
+        predictions = []
+        for index, (fold, horizon) in enumerate(
+            zip(self.folds, self.heads[head_periods].result(), strict=True)
+        ):
             is_test = fold.test[batch.rows]
             measured, classmates = inputs.of_fold(index)
             head_inputs = classmates.head_inputs(measured, columns[is_test], fold.features, horizon)
             log_odds = {name: head.log_odds(head_inputs) for name, head in horizon.heads.items()}
-            return HeldOut(fold.split, batch.rows[is_test], log_odds)
-
-        return map_in_threads(predict_fold, range(len(self.folds)))
+            predictions.append(HeldOut(fold.split, batch.rows[is_test], log_odds))
+        return predictions

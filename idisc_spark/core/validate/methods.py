@@ -8,9 +8,9 @@ import numpy as np
 
 from idisc_spark.core.patterns.discovery import (
     ClassSums,
-    Options,
+    PatternOptions,
     collective_tensors,
-    discover,
+    find_patterns,
     fit_halves,
     require_events,
     resolve_ranks,
@@ -29,7 +29,7 @@ class _Unfolding(NamedTuple):
 
 
 def fit_basis(
-    method: str, sums: ClassSums, options: Options, time_axis: int | None
+    method: str, sums: ClassSums, options: PatternOptions, time_axis: int | None
 ) -> tuple[np.ndarray, float]:
     """Fit one of `METHODS`. Return its patterns as unit columns, (cells, patterns), and its relative error.
 
@@ -45,14 +45,14 @@ def fit_basis(
         matrix_factors = _nmf(pooled_tensor, unfolding, rank, options.seed)
         patterns = _patterns_over_cells(matrix_factors, unfolding, shape)
     else:
-        fit = discover(sums, replace(options, method=method))
+        fit = find_patterns(sums, replace(options, method=method))
         factor_sets = [level.row_factors(label) for level in fit.levels for label in range(fit.classes)]
         patterns = khatri_rao([np.vstack(mode_factors) for mode_factors in zip(*factor_sets, strict=True)])
     flat_pair = collective_tensors(sums, options).reshape(2, -1)
     return patterns.T, _best_mix_error(patterns, flat_pair)
 
 
-def stability(method: str, sums: ClassSums, options: Options, time_axis: int | None) -> float:
+def stability(method: str, sums: ClassSums, options: PatternOptions, time_axis: int | None) -> float:
     """Fit a method from scratch to opposite halves of the students, and return how well the fits agree.
 
     The result is the mean overlap of matched patterns, from 0 to 1, averaged over three ways of halving.

@@ -12,7 +12,7 @@ _CALIBRATION_BINS = 10
 _Z_95 = 1.96
 
 
-def judge_probabilities(
+def probability_metrics(
     probability: np.ndarray, positives: np.ndarray, negatives: np.ndarray
 ) -> dict[str, Any]:
     """Return the AUC, average precision, Brier score, calibration and top-of-list figures, as plain data.

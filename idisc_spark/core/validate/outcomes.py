@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from idisc_spark.core.students import Students
 
-from .metrics import judge_probabilities
+from .metrics import probability_metrics
 
 BIN_WIDTH = 0.002
 # A slicing is a way to divide students, such as "horizon" or "cohort", and a slice is one of its values.
@@ -76,5 +76,5 @@ def judge_slices(counts: pa.Table) -> Iterator[JudgedSlice]:
 
 def judge_bins(bins: np.ndarray, positives: np.ndarray, students: np.ndarray) -> dict[str, Any]:
     """Work out one head's `metrics` on one slice, beside the slice's `students` and `positives`."""
-    metrics = judge_probabilities(expit(bins * BIN_WIDTH), positives, students - positives)
+    metrics = probability_metrics(expit(bins * BIN_WIDTH), positives, students - positives)
     return {"students": int(students.sum()), "positives": int(positives.sum()), "metrics": metrics}

@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+from idisc_spark.thresholds import DISTINCTIVE_LIFT
+
 from .roster import Roster
-from .verdicts import DISTINCTIVE_LIFT
 
 Reading = Literal["sign", "matter of share"]
 
@@ -34,7 +35,7 @@ class Rate:
     """The ends of its 95% interval."""
 
 
-def much_and_little(events: np.ndarray, roster: Roster, enrolled: np.ndarray) -> tuple[Rate, Rate] | None:
+def rates_by_activity(events: np.ndarray, roster: Roster, enrolled: np.ndarray) -> tuple[Rate, Rate] | None:
     """Return the positive class's rate among students with many `events`, and among classmates with few.
 
     `events` and the mask `enrolled` are (students,), and only the enrolled are compared. A student does much
@@ -63,10 +64,10 @@ def much_and_little(events: np.ndarray, roster: Roster, enrolled: np.ndarray) ->
     )
 
 
-def reading(label: int, rates: tuple[Rate, Rate] | None) -> Reading:
+def sign_or_share(label: int, rates: tuple[Rate, Rate] | None) -> Reading:
     """Say whether a pattern with a larger share in class `label` is a sign of it, or only a matter of share.
 
-    `rates` is the result of `much_and_little`. The pattern is a sign if doing much of it goes with that
+    `rates` is the result of `rates_by_activity`. The pattern is a sign if doing much of it goes with that
     class, and the two rates' intervals do not overlap. With very many students any gap is clear, so the
     odds must also differ by a factor of `DISTINCTIVE_LIFT`.
     """

@@ -8,18 +8,15 @@ from typing import Literal
 
 import numpy as np
 
-from idisc_spark.core.patterns.discovery import RECURRING_OVERLAP, ClassSums, Options, fit_halves
+from idisc_spark.core.patterns.discovery import ClassSums, PatternOptions, fit_halves
 from idisc_spark.core.patterns.factorization import Factorization
 from idisc_spark.core.patterns.multilinear import match_one_to_one, overlaps, project
+from idisc_spark.thresholds import DISTINCTIVE_LIFT, FAMILY_WISE_ERROR_RATE, RECURRING_OVERLAP
 
 Verdict = Literal["distinctive", "common", "counterpart", "unsupported"]
 
-# The least lift that matters. With very many students, even a trivial difference would pass the test.
-DISTINCTIVE_LIFT = 1.25
 # Lifts are kept between this and its inverse, so that a pattern which one class lacks has a finite one.
 MAX_LIFT = 1000.0
-# The accepted chance of calling any pattern of a fit distinctive when the classes do not differ.
-_FAMILY_WISE_ERROR_RATE = 0.05
 # The upper end of a two-sided 95% interval.
 INTERVAL_QUANTILE = 0.975
 
@@ -48,7 +45,7 @@ class Evidence:
     """By class: that activity for the mean student."""
 
 
-def judge(sums: ClassSums, factorization: Factorization, options: Options) -> list[Evidence]:
+def judge_patterns(sums: ClassSums, factorization: Factorization, options: PatternOptions) -> list[Evidence]:
     """Give each pattern a verdict with its evidence, ordered by level, then class, then pattern.
 
     `factorization` is the fit to all of `sums` under `options`. Each half of the students is fitted twice
@@ -178,7 +175,7 @@ def _passes_held_out_test(
         shares, replicates, degrees_of_freedom = _jackknife_shares(pattern_activity, total_activity[held_out])
         standard_error = _jackknife_standard_error(replicates[:, 1] - replicates[:, 0])
         t = directions * (shares[1] - shares[0]) / np.maximum(standard_error, _MIN_STANDARD_ERROR)
-        critical_t = _t_quantile(degrees_of_freedom, 1 - _FAMILY_WISE_ERROR_RATE / test_count)
+        critical_t = _t_quantile(degrees_of_freedom, 1 - FAMILY_WISE_ERROR_RATE / test_count)
         t_over_critical.append(t / critical_t)
     return np.median(t_over_critical, axis=0) > 1
 

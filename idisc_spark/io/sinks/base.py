@@ -17,7 +17,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
 from idisc_spark.records.run import Run
 from idisc_spark.spark.columns.expressions import quoted
@@ -97,8 +97,10 @@ class Sink(ABC):
             self.claim()
             self.admit(scores, scores, as_of, inputs=[])
         # A header may change its case or spacing from one export to the next, and is still one column.
-        stored_names = {} if self._earlier is None else {plain(name): name for name in self._earlier.columns}
-        names = [stored_names.get(plain(name), name) for name in scores.columns]
+        stored_names = (
+            {} if self._earlier is None else {normal_name(name): name for name in self._earlier.columns}
+        )
+        names = [stored_names.get(normal_name(name), name) for name in scores.columns]
         if names != scores.columns:
             scores = scores.toDF(*names)
         self._admitted = None
@@ -181,22 +183,24 @@ class Sink(ABC):
             ) from None
 
     def _refuse_other_columns(self, earlier: DataFrame, scores: DataFrame) -> None:
-        """Refuse scores whose key or types differ from the stored ones'. Two types for a column are unreadable."""
-        stored_types = {plain(name): data_type for name, data_type in earlier.dtypes}
+        """Refuse scores whose key or types differ from the stored ones'. Two types for a column are
+        unreadable.
+        """
+        stored_types = {normal_name(name): data_type for name, data_type in earlier.dtypes}
         if not stored_types.keys() >= _SCORE_COLUMNS:
             raise IDiscError(f"{self.name} holds data that is not iDisc's scores. Write somewhere else.")
         stored_key = sorted(takewhile(lambda name: name not in _SCORE_COLUMNS, stored_types))
-        key = sorted(map(plain, self.key))
+        key = sorted(map(normal_name, self.key))
         if stored_key != key:
             raise IDiscError(
                 f"The scores in {self.name} have the key {', '.join(stored_key)}, and these have "
                 f"{', '.join(key)}. Write somewhere else."
             )
         for name, data_type in scores.dtypes:
-            stored_type = stored_types.get(plain(name))
+            stored_type = stored_types.get(normal_name(name))
             if stored_type and stored_type != self._as_stored(data_type):
                 raise IDiscError(
-                    f"`{plain(name)}` is {stored_type} in {self.name}, and {data_type} in this run. "
+                    f"`{normal_name(name)}` is {stored_type} in {self.name}, and {data_type} in this run. "
                     "Cast it in `students.columns`, or write somewhere else."
                 )
 
@@ -223,10 +227,10 @@ class Sink(ABC):
 
     def _key_columns(self, frame: DataFrame) -> list[Column]:
         """Select the key from a frame, however that spells its columns, as `key0`, `key1` and so on."""
-        spelled = {plain(name): name for name in frame.columns}
-        if missing := [name for name in self.key if plain(name) not in spelled]:
+        spelled = {normal_name(name): name for name in frame.columns}
+        if missing := [name for name in self.key if normal_name(name) not in spelled]:
             raise IDiscError(f"The scores in {self.name} lack the key `{missing[0]}`. Write somewhere else.")
-        return [F.col(quoted(spelled[plain(name)])).alias(f"key{i}") for i, name in enumerate(self.key)]
+        return [F.col(quoted(spelled[normal_name(name)])).alias(f"key{i}") for i, name in enumerate(self.key)]
 
 
 def _numbered(rows: DataFrame) -> DataFrame:

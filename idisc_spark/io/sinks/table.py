@@ -31,7 +31,7 @@ class TableSink(Sink):
         *self._schema, self._table_name = catalog.name_parts(name)
         self._table = self._sibling("")
         self._runs = self._sibling("_runs")
-        self._known_details: catalog.Details | None = None
+        self._known_details: catalog.TableDetails | None = None
 
     def night(self, as_of: str) -> DataFrame | None:
         if (details := self._details()) is None:
@@ -139,7 +139,7 @@ class TableSink(Sink):
         scores = in_shares(scores, self._key_columns(scores), files_for(students))
         scores.select(*columns).writeTo(self._table).options(**options).overwrite(F.col("as_of") == as_of)
 
-    def _allow_columns(self, details: catalog.Details, new_fields: list[T.StructField]) -> None:
+    def _allow_columns(self, details: catalog.TableDetails, new_fields: list[T.StructField]) -> None:
         """Alter the table so that it takes these further columns. Delta adds them itself, as it writes."""
         if details.provider != "delta":
             if new_fields:
@@ -174,8 +174,11 @@ class TableSink(Sink):
             # An Iceberg catalog takes this for the format of its files.
             self.spark.sql(f"{create} USING parquet {partitions}")
 
-    def _details(self) -> catalog.Details | None:
-        """Describe the table, or return None until it exists. Refuses one whose nights cannot be replaced safely."""
+    def _details(self) -> catalog.TableDetails | None:
+        """Describe the table, or return None until it exists.
+
+        Refuses one whose nights cannot be replaced safely.
+        """
         if self._known_details is None and self.spark.catalog.tableExists(self._table):
             details = catalog.describe(self.spark, self._table)
             is_parquet_by_night = details.provider == "parquet" and details.partitioned_by == ["as_of"]
@@ -186,7 +189,7 @@ class TableSink(Sink):
             self._known_details = details
         return self._known_details
 
-    def _refresh(self, details: catalog.Details) -> None:
+    def _refresh(self, details: catalog.TableDetails) -> None:
         # Delta reads its log afresh by itself, and Databricks' serverless compute refuses this call.
         if details.provider != "delta":
             self.spark.catalog.refreshTable(self._table)

@@ -6,8 +6,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
-from idisc_spark.spark.columns.expressions import LACKING, plain, quoted
-from idisc_spark.spark.columns.values import find
+from idisc_spark.config.spelling import normal_name
+from idisc_spark.spark.columns.expressions import LACKING, quoted
+from idisc_spark.spark.columns.values import find_field
 
 from .files import SourceFiles
 
@@ -28,7 +29,7 @@ def text_schema(names: Sequence[str]) -> StructType:
 
 def add_optional_columns(frame: DataFrame, names: list[str]) -> DataFrame:
     """Add a null string column for each of `names` that `frame` does not have."""
-    null_columns = {name: F.lit(None).cast("string") for name in names if not find(frame, name)}
+    null_columns = {name: F.lit(None).cast("string") for name in names if not find_field(frame, name)}
     return frame.withColumns(null_columns) if null_columns else frame
 
 
@@ -50,7 +51,7 @@ def mark_lacking_columns(
     marked_columns = {}
     for column in frame.columns:
         # Metadata sits on top-level columns, so each also carries the messages of its nested fields.
-        prefix = f"{plain(column)}."
+        prefix = f"{normal_name(column)}."
         messages = {name: text for name, text in message_by_name.items() if f"{name}.".startswith(prefix)}
         if messages:
             marked_columns[column] = F.col(quoted(column)).alias(column, metadata={LACKING: messages})
@@ -69,13 +70,13 @@ def _lacking_column_messages(
     example_by_name = {}
     for path, columns in columns_by_file.items():
         for column in columns:
-            example_by_name[plain(column)] = (column, path)
-    required_names = example_by_name.keys() - set(map(plain, files.table.optional))
+            example_by_name[normal_name(column)] = (column, path)
+    required_names = example_by_name.keys() - set(map(normal_name, files.table.optional))
 
     role = files.role
     message_by_name = {}
     for path, columns in columns_by_file.items():
-        for lacking_name in required_names - set(map(plain, columns)):
+        for lacking_name in required_names - set(map(normal_name, columns)):
             column, path_with_column = example_by_name[lacking_name]
             message_by_name[lacking_name] = (
                 f"The {role} files differ in their columns: {path_with_column} has `{column}`, and {path} "

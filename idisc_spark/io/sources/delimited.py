@@ -7,8 +7,9 @@ from functools import partial
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.io.catalog import columns_sql
-from idisc_spark.spark.columns.expressions import MALFORMED, plain, quoted
+from idisc_spark.spark.columns.expressions import MALFORMED, quoted
 
 from .columns import mark_lacking_columns, text_schema
 from .files import BLOCK_START, FILE, LINE_ORDER, FileGroup, SourceFiles
@@ -42,8 +43,8 @@ def read_delimited(files: SourceFiles) -> DataFrame:
         file_columns = text_schema(layout.column_names).fieldNames()
         columns_by_file[paths[0]] = file_columns
         # `User ID` and `user_id` are one column, which keeps the spelling of the first file that has it.
-        columns = [first_spellings.get(plain(name), name) for name in file_columns]
-        first_spellings = {plain(name): name for name in columns} | first_spellings
+        columns = [first_spellings.get(normal_name(name), name) for name in file_columns]
+        first_spellings = {normal_name(name): name for name in columns} | first_spellings
         frame = _read_with_layout(files, paths, layout, columns, needs_python)
         header_rows = [row for path in paths for row in layout_by_path[path].rows_above_data]
         frames.append(_drop_headers_and_empty_rows(frame, columns, header_rows))

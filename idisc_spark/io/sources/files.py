@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from idisc_spark.config.sources import Table
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.columns.expressions import FIRST_ROWS
+from idisc_spark.thresholds import FIRST_ROWS
 
 from .records import BOM
 

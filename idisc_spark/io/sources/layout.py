@@ -6,16 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import DIGIT_COLUMN_SHARE, MAX_COLUMNS, MAX_TITLE_ROWS
 
 from .records import Dialect, RowShape, has_digit, join_into_records
-
-# The header is sought below at most this many rows. Reports put a few lines of titles above their tables.
-MAX_TITLE_ROWS = 30
-# A file with more columns than this is refused: it is hardly a table, and Spark would be slow to plan it.
-MAX_COLUMNS = 10_000
-# A column in which over this share of cells have a digit is expected to have one in every row, which helps
-# to tell a row from a line of quoted text. The share is below 1 to allow for a few blank or damaged cells.
-DIGIT_COLUMN_SHARE = 0.9
 
 # The earliest wins a tie. A comma comes last, as it is also common inside the cells of other files.
 _DELIMITERS = ["\t", ";", "|", ","]

@@ -10,13 +10,14 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from idisc_spark.config.file import Config
-from idisc_spark.config.secrets import fill, fill_options
+from idisc_spark.config.secrets import expand_options, expand_variables
 from idisc_spark.config.sources import Lookup, Source, Table
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.columns.explained import explained
-from idisc_spark.spark.columns.expressions import MALFORMED, plain, quoted
+from idisc_spark.spark.columns.explained import with_plain_errors
+from idisc_spark.spark.columns.expressions import MALFORMED, quoted
 from idisc_spark.spark.columns.user_sql import user_sql
-from idisc_spark.spark.columns.values import require, text_of
+from idisc_spark.spark.columns.values import require_field, text_of
 from idisc_spark.spark.log import Tables
 
 from .columns import add_optional_columns
@@ -40,11 +41,11 @@ def read_source(spark: SparkSession, source: Source, role: str, zone: str = "UTC
         lookup_frame = _read_raw(spark, lookup, lookup_role)
         lookup_frame = _apply_columns_and_filters(lookup_frame, lookup, lookup_role, zone)
         join = partial(_join_lookup, frame, lookup_frame, lookup, lookup_role)
-        frame = explained(join, f"Cannot join `{lookup_role}`")
+        frame = with_plain_errors(join, f"Cannot join `{lookup_role}`")
     return _apply_columns_and_filters(frame, source, role, zone)
 
 
-def with_roster_filtered(events: DataFrame, students: DataFrame, config: Config) -> Tables:
+def filter_roster(events: DataFrame, students: DataFrame, config: Config) -> Tables:
     """Filter the roster by `students.where`, and return the events, the kept students and the removed ones.
 
     The removed students are needed so that their events are not counted as those of unknown students.
@@ -69,10 +70,10 @@ def _read_raw(spark: SparkSession, table: Table, role: str) -> DataFrame:
         raise IDiscError(
             f"The config does not say where to read `{role}`; give it `path`, `table` or `query`."
         )
-    paths = [fill(path, f"{role}.path") for path in table.path]
-    options = fill_options(table.options, f"{role}.options")
+    paths = [expand_variables(path, f"{role}.path") for path in table.path]
+    options = expand_options(table.options, f"{role}.options")
     table = table.model_copy(update={"path": paths, "options": options})
-    frame = explained(partial(_load, spark, table, role), f"Cannot read `{role}`")
+    frame = with_plain_errors(partial(_load, spark, table, role), f"Cannot read `{role}`")
 
     trimmed_names = [name.strip() for name in frame.columns]
     if trimmed_names != frame.columns:
@@ -92,7 +93,7 @@ def _apply_columns_and_filters(frame: DataFrame, table: Table, role: str, zone: 
     """Apply a source's `columns`, `where`, `unique` and `overlap` settings, in that order."""
     for name, sql in table.columns.items():
         add_column = partial(_add_sql_column, frame, name, sql, zone)
-        frame = explained(add_column, f"Bad `{role}.columns.{name}`", frame)
+        frame = with_plain_errors(add_column, f"Bad `{role}.columns.{name}`", frame)
     if table.where:
         frame = _apply_where(frame, table.where, role, zone)
     return drop_repeats(frame, table, role)
@@ -100,7 +101,7 @@ def _apply_columns_and_filters(frame: DataFrame, table: Table, role: str, zone: 
 
 def _add_sql_column(frame: DataFrame, name: str, sql: str, zone: str) -> DataFrame:
     """Add the user's `sql` as the column `name`. It replaces a column of that name in any case or spacing."""
-    existing_names = [column for column in frame.columns if plain(column) == plain(name)]
+    existing_names = [column for column in frame.columns if normal_name(column) == normal_name(name)]
     column_name = existing_names[0] if existing_names else name
     return _analyse_now(frame.withColumn(column_name, user_sql(frame, sql, zone)))
 
@@ -117,7 +118,7 @@ def _apply_where(frame: DataFrame, where: str, role: str, zone: str) -> DataFram
             condition = F.col(MALFORMED).isNotNull() | condition
         return _analyse_now(frame.where(condition))
 
-    return explained(filter_rows, f"Bad `{role}.where`", frame)
+    return with_plain_errors(filter_rows, f"Bad `{role}.where`", frame)
 
 
 def _join_lookup(frame: DataFrame, lookup_frame: DataFrame, lookup: Lookup, role: str) -> DataFrame:
@@ -126,8 +127,8 @@ def _join_lookup(frame: DataFrame, lookup_frame: DataFrame, lookup: Lookup, role
     Identical rows of the lookup count once, and different rows for one key are refused.
     Where both tables have a column, that of `frame` is kept.
     """
-    existing_names = {plain(name) for name in [*frame.columns, *lookup.on, MALFORMED]}
-    added_columns = [quoted(name) for name in lookup_frame.columns if plain(name) not in existing_names]
+    existing_names = {normal_name(name) for name in [*frame.columns, *lookup.on, MALFORMED]}
+    added_columns = [quoted(name) for name in lookup_frame.columns if normal_name(name) not in existing_names]
     name_by_alias = {f"_lookup_key{index}": name for index, name in enumerate(lookup.on)}
     aliases = list(name_by_alias)
     lookup_keys = [
@@ -159,7 +160,7 @@ def _refuse_malformed_lines(frame: DataFrame, role: str) -> None:
 
 def _key_as_text(frame: DataFrame, name: str, role: str) -> Column:
     """Return a lookup's join column as text, so that the integer 7 matches "7". Refuse a missing column."""
-    return text_of(require(frame, name, f"{role}.on", "both tables"))
+    return text_of(require_field(frame, name, f"{role}.on", "both tables"))
 
 
 def _analyse_now(frame: DataFrame) -> DataFrame:

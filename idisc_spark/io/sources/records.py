@@ -13,15 +13,11 @@ from operator import itemgetter
 
 import pyarrow as pa
 
+from idisc_spark.thresholds import MAX_CELL_CHARACTERS, MAX_LINES_IN_A_RECORD, MAX_ROW_LIKE_LINES_IN_A_RECORD
+
 BOM = "\ufeff"
 """The byte order mark, which some programs write at the start of a file."""
 
-# A quote that stays open for more lines than this is a stray one. The limit bounds the lines held in memory.
-MAX_LINES_IN_A_RECORD = 1_000
-# If more of a record's lines than this look like whole rows, they are rows that two stray quotes have joined.
-MAX_ROW_LIKE_LINES_IN_A_RECORD = 1
-# Python's default limit of 128 kB would turn a long answer to a quiz into a malformed line.
-MAX_CELL_CHARACTERS = 2**30
 
 _RECORDS_PER_BATCH = 10_000
 # Python's reader takes a delimiter of one character, so this control character stands in for the real one.

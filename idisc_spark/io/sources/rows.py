@@ -9,7 +9,7 @@ from pyspark.sql.types import StringType
 
 from idisc_spark.config.sources import Table
 from idisc_spark.spark.columns.expressions import MALFORMED, quoted
-from idisc_spark.spark.columns.values import require, text_of
+from idisc_spark.spark.columns.values import require_field, text_of
 
 from .files import FILE
 
@@ -56,7 +56,7 @@ def drop_repeats(frame: DataFrame, table: Table, role: str) -> DataFrame:
 
 def _drop_repeated_ids(frame: DataFrame, id_names: list[str], role: str) -> DataFrame:
     """Keep one row for each value of the id columns, and every row in which one of them is blank."""
-    ids = [text_of(require(frame, name, f"{role}.unique", f"the {role}")) for name in id_names]
+    ids = [text_of(require_field(frame, name, f"{role}.unique", f"the {role}")) for name in id_names]
     has_blank_id = reduce(or_, [id_column.isNull() for id_column in ids])
     return _keep_one_row_per_key(frame, ids, always_keep=has_blank_id)
 
@@ -67,7 +67,7 @@ def _drop_overlap_between_files(frame: DataFrame, column_names: list[str], role:
     Equal rows in one file are separate events. So they are numbered within each file, and the third in one
     file is a repeat only of the third in another.
     """
-    columns = [require(frame, name, f"{role}.overlap", f"the {role}").column for name in column_names]
+    columns = [require_field(frame, name, f"{role}.overlap", f"the {role}").column for name in column_names]
     occurrence = F.row_number().over(Window.partitionBy(*columns, FILE).orderBy(FILE))
     numbered = frame.repartition(*columns).withColumn("_occurrence", occurrence)
     distinct = _keep_one_row_per_key(numbered, [*columns, F.col("_occurrence")], always_keep=F.lit(False))

@@ -6,12 +6,9 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import REPEATED_ROWS_TO_REFUSE
 
 from .files import FILE, SourceFiles, path_from_uri
-
-# A file is refused if it has this many different rows from the start of another. Equal rows can be real
-# events, but so many are not in two files by chance.
-REPEATED_ROWS_TO_REFUSE = 20
 
 
 def scan_lines(files: SourceFiles, head_by_path: Mapping[str, list[str]]) -> set[str]:

@@ -11,9 +11,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, NumericType, StructType
 
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
 from idisc_spark.io.storage import read_bytes
-from idisc_spark.spark.columns.expressions import leaves, plain, quoted
+from idisc_spark.spark.columns.expressions import leaves, quoted
 
 from .columns import mark_lacking_columns
 from .files import FEW_FILES, SourceFiles
@@ -56,10 +57,10 @@ def _align_columns(frame: DataFrame, target_schema: StructType) -> DataFrame:
     A column whose type conflicts with the target's is dropped, so that it counts as lacking from these files.
     Spark would otherwise guess how to convert it.
     """
-    target_fields = {plain(field.name): field for field in target_schema}
+    target_fields = {normal_name(field.name): field for field in target_schema}
     columns = []
     for field in frame.schema:
-        target_field = target_fields.get(plain(field.name), field)
+        target_field = target_fields.get(normal_name(field.name), field)
         if _can_be_merged(field.dataType, target_field.dataType):
             columns.append(F.col(quoted(field.name)).alias(target_field.name))
     return frame.select(*columns)

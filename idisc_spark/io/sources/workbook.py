@@ -10,15 +10,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from idisc_spark.config.sources import Table
-from idisc_spark.errors import IDiscError, nearest
-from idisc_spark.spark.columns.expressions import FIRST_ROWS
+from idisc_spark.errors import IDiscError, suggest_nearest
+from idisc_spark.thresholds import FIRST_ROWS, MAX_WORKBOOK_BYTES
 
 from .columns import text_schema
 from .files import SourceFiles
 from .layout import Row, find_header
-
-# A larger workbook is refused, because the driver unpacks all of it in memory.
-MAX_WORKBOOK_BYTES = 50_000_000
 
 
 def read_workbook(files: SourceFiles) -> DataFrame:
@@ -77,7 +74,7 @@ def _choose_sheet(rows_by_sheet: dict[str, list[Row]], table: Table, role: str) 
     if title:
         if title not in rows_by_sheet:
             raise IDiscError(
-                f"{table.path[0]} has no sheet `{title}` with data. {nearest(title, rows_by_sheet)}"
+                f"{table.path[0]} has no sheet `{title}` with data. {suggest_nearest(title, rows_by_sheet)}"
             )
         return rows_by_sheet[title]
     if len(rows_by_sheet) != 1:

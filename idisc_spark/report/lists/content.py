@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.core.predict.reasons import LISTED_REASONS
 from idisc_spark.errors import IDiscError
 
@@ -32,12 +32,12 @@ _COLUMNS_AFTER_ROSTER = [
 ]
 
 
-class Listed(NamedTuple):
+class ListedStudent(NamedTuple):
     """A student who is on tonight's list."""
 
     rank: int
     roster: Sequence[Cell]
-    """The student's value for each of `Heading.columns`."""
+    """The student's value for each of `ListHeading.columns`."""
     probability: float
     previous: float | None
     """Their probability on the previous night, if they were flagged then."""
@@ -55,11 +55,11 @@ class Listed(NamedTuple):
         return "new" if self.previous is None else "still"
 
 
-class CameOff(NamedTuple):
+class UnlistedStudent(NamedTuple):
     """A student who was on the previous night's list and is not on tonight's."""
 
     roster: Sequence[Cell]
-    """The student's value for each of `Heading.columns`. All are None if this file may not name them."""
+    """The student's value for each of `ListHeading.columns`. All are None if this file may not name them."""
     why: str
     previous: float | None
     """Their probability on the previous night."""
@@ -68,7 +68,7 @@ class CameOff(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Heading:
+class ListHeading:
     """What all of a night's lists share."""
 
     title: str
@@ -119,22 +119,22 @@ class Heading:
 
 
 @dataclass
-class Sheet:
+class ListDocument:
     """The content of one file: the students on one or more lists, and those who came off them."""
 
-    heading: Heading
+    heading: ListHeading
     owner: str
     """Whose it is, such as "advisor: Ada". Empty for a file that holds everyone."""
-    listed: list[Listed] = field(default_factory=list)
+    listed: list[ListedStudent] = field(default_factory=list)
     """One list after another, each in order of rank from 1."""
-    came_off: list[CameOff] = field(default_factory=list)
+    came_off: list[UnlistedStudent] = field(default_factory=list)
 
-    def sections(self) -> list[tuple[str, list[Listed]]]:
+    def sections(self) -> list[tuple[str, list[ListedStudent]]]:
         """Split the listed students into their lists, each titled with its values of `--per`.
 
         If the file has an owner and holds only one list, that list has no title.
         """
-        sections: list[tuple[str, list[Listed]]] = []
+        sections: list[tuple[str, list[ListedStudent]]] = []
         for student in self.listed:
             if student.rank == 1:  # A new list starts here.
                 sections.append((self._section_title(student), []))
@@ -184,7 +184,7 @@ class Sheet:
             rows.append([*student.roster, student.why, student.previous, student.probability])
         return rows
 
-    def _section_title(self, student: Listed) -> str:
+    def _section_title(self, student: ListedStudent) -> str:
         """Name the list that a student is on by their values of `--per`, as in "advisor: Ada"."""
         named_cells = []
         for index in self.heading.per:
@@ -195,9 +195,9 @@ class Sheet:
 
 def refuse_taken_names(columns: Sequence[str]) -> None:
     """Raise IDiscError if one of the roster's `columns` has the name of a column that a list adds."""
-    taken = {plain(name) for name in [*_COLUMNS_AFTER_ROSTER, WHY_CAME_OFF_COLUMN]}
+    taken = {normal_name(name) for name in [*_COLUMNS_AFTER_ROSTER, WHY_CAME_OFF_COLUMN]}
     for name in columns:
-        if plain(name) in taken:
+        if normal_name(name) in taken:
             raise IDiscError(
                 f"A list has a column `{name}` of its own. "
                 "Give the roster's another name in `students.columns`, and use that."

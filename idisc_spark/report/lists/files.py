@@ -15,11 +15,11 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import TypeVar
 
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
 
-from .content import Sheet
+from .content import ListDocument
 from .formats import RENDERER_BY_SUFFIX
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
@@ -52,13 +52,13 @@ class ListFiles:
         if self.ending not in RENDERER_BY_SUFFIX:
             raise IDiscError(f"--list is {self.path}; it must end in {', '.join(RENDERER_BY_SUFFIX)}.")
 
-        per_columns = [plain(column) for column in per]
+        per_columns = [normal_name(column) for column in per]
         self.split_by: list[int] = []
         """For each placeholder, the index of its column in `per`."""
         for column in _PLACEHOLDER.findall(self.path):
-            if plain(column) not in per_columns:
+            if normal_name(column) not in per_columns:
                 raise IDiscError(f"--list has {{{column}}} in its path, so it needs --per {column}.")
-            self.split_by.append(per_columns.index(plain(column)))
+            self.split_by.append(per_columns.index(normal_name(column)))
 
         before_first_placeholder = _PLACEHOLDER.split(self.path)[0]
         root_length = before_first_placeholder.rfind("/") + 1
@@ -98,7 +98,7 @@ class ListFiles:
         names_to_write = names if self.split_by else [self._name_template]
         self._refuse_foreign_files(names_to_write, self._read_ledger())
 
-    def write(self, sheets: dict[str, Sheet]) -> None:
+    def write(self, sheets: dict[str, ListDocument]) -> None:
         """Write each sheet to the file that its key names, and remove earlier lists that have no sheet now.
 
         Every file is staged before any is replaced, so a failure in making one leaves the old lists whole.

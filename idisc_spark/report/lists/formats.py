@@ -10,7 +10,7 @@ from idisc_spark.report import style
 from idisc_spark.report.tables import encode_csv, escape_formula
 from idisc_spark.report.templating import TEMPLATES
 
-from .content import Listed, Sheet
+from .content import ListDocument, ListedStudent
 from .workbook import render_workbook
 
 # A student's chart is an SVG in which a period is 10 units wide, and y runs down from 0 to this height.
@@ -20,7 +20,7 @@ _BAR_BY_HEIGHT = [f"V{_CHART_HEIGHT - height}h7V{_CHART_HEIGHT}h3" for height in
 _STEP_BY_HEIGHT = [f"V{_CHART_HEIGHT - height}h10" for height in range(_CHART_HEIGHT + 1)]
 
 
-def render_csv(sheet: Sheet) -> bytes:
+def render_csv(sheet: ListDocument) -> bytes:
     """Return a list as a CSV file. It has only the listed students, so a mail merge can take every row."""
     text = io.StringIO()
     writer = csv.writer(text)
@@ -29,14 +29,14 @@ def render_csv(sheet: Sheet) -> bytes:
     return encode_csv(text.getvalue())
 
 
-def render_html(sheet: Sheet) -> bytes:
+def render_html(sheet: ListDocument) -> bytes:
     """Return a list as an HTML page, with a card and a chart of activity for each student."""
     template = TEMPLATES.get_template("list.html")
     html = template.render(sheet=sheet, heading=sheet.heading, style=style, activity_chart=_activity_chart)
     return html.encode()
 
 
-def _activity_chart(student: Listed) -> tuple[str, str, str]:
+def _activity_chart(student: ListedStudent) -> tuple[str, str, str]:
     """Draw a student's events by period as bars, and their classmates' mean as a stepped line.
 
     Returns the SVG path of the bars, that of the line (empty with no classmates), and the top of their scale.
@@ -60,7 +60,7 @@ def _svg_path(counts: np.ndarray, peak: float, piece_by_height: list[str]) -> st
     return "".join([piece_by_height[height] for height in heights.tolist()])
 
 
-RENDERER_BY_SUFFIX: dict[str, Callable[[Sheet], bytes]] = {
+RENDERER_BY_SUFFIX: dict[str, Callable[[ListDocument], bytes]] = {
     ".xlsx": render_workbook,
     ".csv": render_csv,
     ".html": render_html,

@@ -12,7 +12,7 @@ from .content import (
     REMARKS_COLUMN,
     WHY_CAME_OFF_COLUMN,
     Cell,
-    Sheet,
+    ListDocument,
     Table,
 )
 
@@ -44,7 +44,7 @@ _TEXT_FORMAT = 49
 _PERCENT_FORMAT = 9
 
 
-def render_workbook(sheet: Sheet) -> bytes:
+def render_workbook(sheet: ListDocument) -> bytes:
     """Return a list as an .xlsx file with three worksheets: the list, those who came off it, and notes."""
     about_lines = [sheet.heading.title, sheet.owner, *sheet.heading.notes]
     file = io.BytesIO()

@@ -34,7 +34,7 @@ def keys_not_on_roster(log: Log) -> tuple[list[str], int]:
     """Return a sample of the events' keys that no student has, and how many such keys there are."""
     events = log.events if log.malformed_line is None else log.events.where(log.malformed_line.isNull())
     joined = log.join(events.select(*log.keys.exact, *log.keys.loose).where(~log.keys.blank()), [])
-    unknown = joined.where("_student IS NULL AND NOT coalesce(_is_filtered_out, false)")
+    unknown = joined.where("_address IS NULL AND NOT coalesce(_is_filtered_out, false)")
     keys = unknown.select(log.keys.text().alias("key")).distinct()
     tasks = keys.mapInArrow(sample_task_keys, "sample array<string>, keys bigint").collect()
     sample = sample_of_keys({}, (key for task in tasks for key in task["sample"]))

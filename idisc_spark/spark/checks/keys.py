@@ -31,8 +31,8 @@ def refuse_other_spellings(log: Log, counts: PassCounts) -> None:
         in_events, on_roster = [repr(key.replace(KEY_SEPARATOR, ", ")) for key in pair]
         raise IDiscError(
             f"Some students have no events, while the events have keys that are not on the roster and "
-            f"seem to be theirs: for {', '.join(log.settings.key)}, the events have {in_events} and the roster "
-            f"has {on_roster}. "
+            f"seem to be theirs: for {', '.join(log.settings.key)}, the events have {in_events} and the "
+            f"roster has {on_roster}. "
             "A spreadsheet drops leading zeros and rounds long numbers. Export both tables with the key as "
             "text, or make them alike with `columns`. If they are other people, use `events.where`."
         )
@@ -64,7 +64,8 @@ def _differing_in_prefix(unknown: list[str], idle: list[str]) -> KeyPair | None:
 def _of_unfamiliar_shape(
     unknown: list[str], unknown_keys: int, idle: list[str], counts: PassCounts
 ) -> KeyPair | None:
-    """Find a pair where far too many students are idle, and about as many keys look unlike theirs, as hashes do.
+    """Find a pair where far too many students are idle, and about as many keys look unlike theirs, as hashes
+    do.
 
     `unknown` is a sample of all the `unknown_keys`.
     """

@@ -72,7 +72,10 @@ class Outcomes:
         return Weighting.of(strata, labels, sizes)
 
     def accounting(self, counts: PassCounts | None = None) -> StudentAccounting:
-        """Account for every student on the roster. Without a pass's `counts`, nobody is known to lack data."""
+        """Account for every student on the roster.
+
+        Without a pass's `counts`, nobody is known to lack data.
+        """
         labelled = [group for group in self.everyone if group.label is not None]
         closed = _size(group for group in labelled if group.is_closed)
         if counts:
@@ -143,7 +146,9 @@ def _size(groups: Iterable[RosterGroup]) -> int:
 
 
 def _waiting_for_labels(groups: list[RosterGroup]) -> set[int]:
-    """Find the intakes in which only one class has labels, while many students have none, as in a running term."""
+    """Find the intakes in which only one class has labels, while many students have none, as in a running
+    term.
+    """
     by_label: defaultdict[int, Counter[int | None]] = defaultdict(Counter)
     for group in groups:
         by_label[group.intake][group.label] += group.students

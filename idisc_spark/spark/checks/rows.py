@@ -33,7 +33,8 @@ def account_for_rows(log: Log, counts: PassCounts) -> RowAccounting:
     if unreadable > allowed_share * rows.read:
         raise IDiscError(
             f"{unreadable:,} of {rows.read:,} event rows ({unreadable / rows.read:.1%}) cannot be read, "
-            f"over the {allowed_share * 100:g}% that `events.max_unreadable` allows: {'; '.join(rows.faults())}. "
+            f"over the {allowed_share * 100:g}% that `events.max_unreadable` allows: "
+            f"{'; '.join(rows.faults())}. "
             "Mend the export, leave those rows out with `events.where`, or raise the limit."
         )
     return rows

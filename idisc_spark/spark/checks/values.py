@@ -56,7 +56,9 @@ def new_values(log: Log, grid: Grid, counts: PassCounts) -> dict[str, list[str]]
 
 
 def vanished_values(predictor: Predictor, counts: PassCounts) -> dict[str, list[str]]:
-    """List, by mode, the values that no event has, although training's students had them by the same horizons."""
+    """List, by mode, the values that no event has, although training's students had them by the same
+    horizons.
+    """
     features = predictor.features
     expected = np.zeros(len(features.inputs))
     for (_, periods), students in counts.scored.items():

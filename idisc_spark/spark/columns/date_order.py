@@ -9,13 +9,10 @@ from pyspark.sql import functions as F
 
 from idisc_spark.config.settings import DateOrder, TableSettings
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import MAX_STRAY_DATE_SHARE
 
 from .expressions import first_values
 from .values import Field
-
-# A column counts as having numeric dates if more than this share of its first values are such. A stray one
-# among other forms is one unreadable row, and must not get the whole table refused as ambiguous.
-MAX_STRAY_DATE_SHARE = 0.01
 
 _ORDERS: tuple[DateOrder, ...] = ("day-first", "month-first")
 _ONE_TO_31 = r"[1-9]|[12]\d|3[01]"

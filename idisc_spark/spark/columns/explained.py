@@ -7,7 +7,7 @@ import pyspark
 from pyspark.sql import DataFrame
 
 from idisc_spark.config.secrets import redact
-from idisc_spark.errors import IDiscError, nearest
+from idisc_spark.errors import IDiscError, suggest_nearest
 
 from .expressions import leaves
 
@@ -21,7 +21,9 @@ _JARS = {
 _ERROR_CODES = r"^(?:: )?(?:[\w.$]+: )?(?:\[[A-Z_.]+\] )?| SQLSTATE.*"
 
 
-def explained(step: Callable[[], DataFrame], failure: str, frame: DataFrame | None = None) -> DataFrame:
+def with_plain_errors(
+    step: Callable[[], DataFrame], failure: str, frame: DataFrame | None = None
+) -> DataFrame:
     """Return `step()`, turning whatever Spark or a database driver throws into an IDiscError.
 
     The message starts with `failure`, gives the cause, and has no password in it. If the step reads columns
@@ -43,7 +45,7 @@ def _describe_cause(error: str, frame: DataFrame | None) -> str:
     if missing_column and frame is not None:
         name = missing_column[1].replace("`", "")
         valid_names = [leaf.name for leaf in leaves(frame.schema)]
-        return f"there is no column `{name}`. {nearest(name, valid_names)}"
+        return f"there is no column `{name}`. {suggest_nearest(name, valid_names)}"
     if missing_format := re.search(r"find (?:the )?data source: (avro|delta|iceberg)\b", error):
         jar = _JARS[missing_format[1]]
         return f"Spark lacks the jar for it. Add `--packages {jar}` to spark-submit's options."

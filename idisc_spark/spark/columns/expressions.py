@@ -7,12 +7,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, StructType
 
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import FIRST_ROWS
 
-# How many rows are read to learn how a table is written. Few enough to cost one short task, and enough
-# that a few stray values do not decide.
-FIRST_ROWS = 1_000
 # A sampled value is cut to this length. No time or number is longer, and a cell can hold a whole essay.
 _MAX_SAMPLED_CHARACTERS = 100
 
@@ -62,11 +60,11 @@ def find_leaf(schema: StructType, name: str) -> Leaf | None:
     An exact match is preferred, then one that differs in case, then one that differs in spacing too.
     Raises IDiscError if only some of the table's files have the column.
     """
-    candidates = [leaf for leaf in leaves(schema) if plain(leaf.name) == plain(name)]
+    candidates = [leaf for leaf in leaves(schema) if normal_name(leaf.name) == normal_name(name)]
     if not candidates:
         return None
     closest = min(candidates, key=lambda leaf: (leaf.name != name, leaf.name.lower() != name.lower()))
-    if message := columns_some_files_lack(schema).get(plain(closest.name)):
+    if message := columns_some_files_lack(schema).get(normal_name(closest.name)):
         raise IDiscError(message)
     return closest
 

@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 
 from idisc_spark.config.settings import Settings, TableSettings
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import MIN_NUMBERS_IN_A_TIME
 
 from .date_order import infer_date_formats
 from .expressions import first_values
@@ -14,12 +15,8 @@ from .numbers import infer_decimal_mark
 from .time_patterns import MONTHS, reads_as_time
 from .values import Field
 
-# A value is taken for a time in an unknown form only if it has this many numbers in it. One with fewer is
-# more likely a placeholder, such as "0" or "never", which is no reason to refuse the column.
-MIN_NUMBERS_IN_A_TIME = 2
 
-
-def settle_forms(
+def infer_formats(
     settings: Settings, role: str, frame: DataFrame, times: list[Field], numbers: list[Field]
 ) -> Settings:
     """Return `settings` with the date formats of `times` and the decimal marks of `numbers` filled in.

@@ -9,10 +9,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from idisc_spark.config.settings import DecimalMark
-
-# A column has a decimal mark if this share of the values that fit only one mark agree on it. It is under 1
-# so that a few mistyped values do not leave "1,250" unreadable.
-MIN_DECIMAL_MARK_AGREEMENT = 0.9
+from idisc_spark.thresholds import MIN_DECIMAL_MARK_AGREEMENT
 
 _OTHER_MARK: dict[DecimalMark, DecimalMark] = {",": ".", ".": ","}
 # What can stand between thousands, besides the other mark and an apostrophe.

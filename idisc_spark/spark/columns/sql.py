@@ -17,14 +17,11 @@ from pyspark.sql.types import DataType, NumericType, StringType, TimestampType
 from sqlglot import exp
 
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import MIN_DATE_SHARE_IN_SUM
 
 from .expressions import Leaf, find_leaf, first_values
 from .numbers import infer_decimal_mark, with_decimal_point
 from .parsing import SPARK_DIALECT, name_parts, parse_sql
-
-# A text column in a sum is taken for dates if more than this share of its first values look like dates.
-# A majority decides, so that a stray value does not change how the column is read.
-MIN_DATE_SHARE_IN_SUM = 0.5
 
 # Unlike a double, this keeps long ids apart.
 _EXACT_NUMBER = "DECIMAL(38, 12)"

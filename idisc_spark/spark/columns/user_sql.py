@@ -6,7 +6,7 @@ sqlglot is slow to import and many configs have no SQL, so the modules that use 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from idisc_spark.config.spelling import plain
+from idisc_spark.config.spelling import normal_name
 
 
 def columns_in(sql: str) -> set[str]:
@@ -19,7 +19,7 @@ def columns_in(sql: str) -> set[str]:
     names = set()
     for parts in mentioned_columns(sql):
         for depth in range(1, len(parts) + 1):
-            names.add(plain(".".join(parts[:depth])))
+            names.add(normal_name(".".join(parts[:depth])))
     return names
 
 

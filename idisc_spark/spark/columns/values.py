@@ -10,7 +10,7 @@ from idisc_spark.config.clock import Clock
 from idisc_spark.config.modes import DAY
 from idisc_spark.config.settings import TableSettings
 from idisc_spark.config.spelling import BLANKS, TRUTHS, WHOLE_NUMBER
-from idisc_spark.errors import IDiscError, nearest
+from idisc_spark.errors import IDiscError, suggest_nearest
 
 from .expressions import MALFORMED, find_leaf, leaves
 from .numbers import parse_number
@@ -36,7 +36,7 @@ class Field(NamedTuple):
         return isinstance(self.kind, T.StringType)
 
 
-def find(frame: DataFrame, name: str) -> Field | None:
+def find_field(frame: DataFrame, name: str) -> Field | None:
     """Find the column called `name` or, failing that, one that differs only in case or spacing; else None."""
     leaf = find_leaf(frame.schema, name)
     if leaf is None:
@@ -44,20 +44,20 @@ def find(frame: DataFrame, name: str) -> Field | None:
     return Field(F.col(leaf.reference), leaf.data_type, leaf.name)
 
 
-def require(frame: DataFrame, name: str, setting: str, table: str) -> Field:
+def require_field(frame: DataFrame, name: str, setting: str, table: str) -> Field:
     """Find a column as `find` does, or raise an IDiscError that offers the nearest name.
 
     The last two are for the message. `setting` is what named the column: a key of the config, or a phrase.
     `table` is what to call `frame`.
     """
-    field = find(frame, name)
+    field = find_field(frame, name)
     if field is not None:
         return field
     valid_names = [leaf.name for leaf in leaves(frame.schema) if leaf.name != MALFORMED]
     is_a_phrase = " " in setting
     subject = setting[0].upper() + setting[1:] if is_a_phrase else f"`{setting}`"
     raise IDiscError(
-        f"{subject} names `{name}`, which is not a column of {table}. {nearest(name, valid_names)}"
+        f"{subject} names `{name}`, which is not a column of {table}. {suggest_nearest(name, valid_names)}"
     )
 
 

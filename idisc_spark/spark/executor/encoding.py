@@ -39,7 +39,10 @@ class TimeScale(NamedTuple):
 
     @classmethod
     def reaching(cls, largest_instant: float) -> Self:
-        """Choose the finest power of ten that holds that instant. For dates, a tick is a tenth of a second."""
+        """Choose the finest power of ten that holds that instant.
+
+        For dates, a tick is a tenth of a second.
+        """
         return cls(10.0 ** floor(log10(TICK_OF_TIME_ZERO / max(largest_instant, 1))))
 
     def instant(self, tick: int) -> float:

@@ -43,7 +43,8 @@ class PassCounts:
     latest_events: dict[int, float] = field(default_factory=dict)
     """The newest event before `as_of`, by address: of NO_STUDENT, and of the few who were active last."""
     idle_keys: dict[str, int] = field(default_factory=dict)
-    """A sample of the keys of students who should have events and have none, each with its `sampling_rank`."""
+    """A sample of the keys of students who should have events and have none, each with its `sampling_rank`.
+    """
 
     rows: Counter[int] = field(default_factory=Counter)
     """Event rows, by `RowStatus`."""

@@ -78,7 +78,10 @@ def _replay(
     windows: Windows,
     probabilities_at: Callable[[float, np.ndarray], np.ndarray],
 ) -> Iterator[pa.RecordBatch]:
-    """Yield the rows of each night. `probabilities_at(now, wanted)` gives NaN for those who are not scored."""
+    """Yield the rows of each night.
+
+    `probabilities_at(now, wanted)` gives NaN for those who are not scored.
+    """
     schedule = task.schedule
     overall_horizon = schedule.overall_list_horizon(windows)
     nights = [*task.nights, schedule.as_of] if task.includes_date else task.nights

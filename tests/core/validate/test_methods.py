@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.optimize import nnls
 
-from idisc_spark.core.patterns.discovery import ClassSums, Options
+from idisc_spark.core.patterns.discovery import ClassSums, PatternOptions
 from idisc_spark.core.planted import plant
 from idisc_spark.core.validate.methods import METHODS, fit_basis, stability
 
 SHAPE = (6, 9, 7)
 TIME_AXIS = 1
-OPTIONS = Options(ranks=[2, 1], restarts=4)
+OPTIONS = PatternOptions(ranks=[2, 1], restarts=4)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_the_basis_is_in_the_order_of_the_cells(method):
 
 
 def test_nmf_is_blind_to_time_and_capped_by_its_matrix(sums):
-    basis, _ = fit_basis("nmf", sums, Options(ranks=[8]), TIME_AXIS)
+    basis, _ = fit_basis("nmf", sums, PatternOptions(ranks=[8]), TIME_AXIS)
     assert basis.shape[1] <= 6
     assert np.ptp(basis.reshape(*SHAPE, -1), axis=TIME_AXIS).max() < 1e-12
 
@@ -42,6 +42,6 @@ def test_nmf_is_blind_to_time_and_capped_by_its_matrix(sums):
 def test_planted_patterns_are_more_stable_than_noise(method):
     planted = plant((12, 10, 8), common=2, distinctive=0).class_sums(buckets=8)
     noise = ClassSums(np.random.default_rng(0).poisson(0.004, planted.sums.shape) * 1.0, planted.weights)
-    options = Options(ranks=[1], restarts=2)
+    options = PatternOptions(ranks=[1], restarts=2)
     assert stability(method, planted, options, None) > 0.9
     assert stability(method, noise, options, None) < 0.6

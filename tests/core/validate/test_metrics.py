@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
-from idisc_spark.core.validate.metrics import judge_probabilities
+from idisc_spark.core.validate.metrics import probability_metrics
 
 
 def outcomes(seed, size=1_000):
@@ -13,7 +13,7 @@ def outcomes(seed, size=1_000):
 
 
 def judge(probability, labels):
-    return judge_probabilities(probability, labels, 1 - labels)
+    return probability_metrics(probability, labels, 1 - labels)
 
 
 def test_metrics_equal_scikit_learn_s_with_ties():

@@ -3,7 +3,7 @@ import pytest
 
 from idisc_spark.core.validate import cohorts
 from idisc_spark.core.validate.facts import plain_facts
-from idisc_spark.core.validate.rates import Rate, much_and_little, reading
+from idisc_spark.core.validate.rates import Rate, rates_by_activity, sign_or_share
 from idisc_spark.core.validate.roster import Roster
 
 
@@ -14,7 +14,7 @@ def roster_of(labels, courses=None, people=None):
 
 
 def split(events, roster):
-    return much_and_little(np.asarray(events, float), roster, np.ones(len(roster), bool))
+    return rates_by_activity(np.asarray(events, float), roster, np.ones(len(roster), bool))
 
 
 @pytest.mark.parametrize(
@@ -35,10 +35,10 @@ def test_a_hard_course_with_much_to_do_makes_neither_a_sign_nor_a_fact():
     courses = np.arange(20_000) % 2
     roster = roster_of(rng.random(20_000) < np.array([0.1, 0.8])[courses], courses)
     events = rng.poisson(np.array([0.3, 6])[courses]).astype(float)
-    assert reading(1, split(events, roster)) == "matter of share"
+    assert sign_or_share(1, split(events, roster)) == "matter of share"
     assert plain_facts(events, roster) == []
     pooled = roster_of(roster.labels)
-    assert reading(1, split(events, pooled)) == "sign"
+    assert sign_or_share(1, split(events, pooled)) == "sign"
     assert [fact.kind for fact in plain_facts(events, pooled)] == ["idle", "events"]
 
 
@@ -59,9 +59,9 @@ def test_a_gap_that_is_clear_but_slight_is_no_sign():
     def rates(*values):
         return tuple(Rate(10**6, 1, value, value - 0.001, value + 0.001) for value in values)
 
-    assert reading(1, rates(0.51, 0.50)) == "matter of share"
-    assert reading(1, rates(0.60, 0.50)) == reading(0, rates(0.50, 0.60)) == "sign"
-    assert reading(0, rates(0.60, 0.50)) == "matter of share"
+    assert sign_or_share(1, rates(0.51, 0.50)) == "matter of share"
+    assert sign_or_share(1, rates(0.60, 0.50)) == sign_or_share(0, rates(0.50, 0.60)) == "sign"
+    assert sign_or_share(0, rates(0.60, 0.50)) == "matter of share"
 
 
 def test_thousands_of_cohorts_are_all_tallied_and_the_largest_listed():

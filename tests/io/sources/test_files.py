@@ -16,7 +16,7 @@ from idisc_spark.config.sources import Source
 from idisc_spark.errors import IDiscError
 from idisc_spark.io.sources.documents import sniff_json
 from idisc_spark.io.sources.read import MALFORMED, read_source
-from idisc_spark.spark.columns.values import find, instant_of
+from idisc_spark.spark.columns.values import find_field, instant_of
 
 WRITERS = {"parquet": pq.write_table, "csv": pa.csv.write_csv, "orc": pa.orc.write_table}
 
@@ -31,7 +31,7 @@ def read(spark, path, **settings):
 
 
 def values(frame, name):
-    return sorted((row[0] for row in frame.select(find(frame, name).column).collect()), key=str)
+    return sorted((row[0] for row in frame.select(find_field(frame, name).column).collect()), key=str)
 
 
 @pytest.mark.parametrize("kind", WRITERS)
@@ -42,7 +42,7 @@ def test_subfolders_are_read_and_a_renamed_column_is_refused_where_it_is_used(sp
     assert values(frame, "id") == ["1", "2"]
     message = rf"a.{kind} has `event`, and .*b.{kind} does not"
     with pytest.raises(IDiscError, match=message):
-        find(frame.where("id > 0"), "Event")
+        find_field(frame.where("id > 0"), "Event")
     with pytest.raises(IDiscError, match=message):
         read(spark, tmp_path, columns={"kind": "lower(event)"})
     assert values(read(spark, tmp_path, optional=["event"]), "event") == [None, "quiz"]
@@ -59,7 +59,7 @@ def test_a_nested_field_or_a_type_that_changes_is_refused(spark, tmp_path):
     assert (values(frame, "n"), values(frame, "context.user")) == ([1, 2.5], [1, 2])
     for name in ("time", "context.course"):
         with pytest.raises(IDiscError, match=rf"a.parquet has `{name}`"):
-            find(frame, name)
+            find_field(frame, name)
 
 
 def test_a_file_beside_partition_folders_is_not_passed_over(spark, tmp_path):
@@ -76,7 +76,7 @@ def test_nanoseconds_as_pandas_writes_them(spark, tmp_path):
         write(tmp_path / f"{unit}.parquet", local=local, zoned=zoned)
     frame, clock = read(spark, tmp_path), Clock("Europe/London", True)
     instants = frame.select(
-        *(instant_of(find(frame, name), clock, TableSettings()) for name in frame.columns)
+        *(instant_of(find_field(frame, name), clock, TableSettings()) for name in frame.columns)
     )
     seconds = noon.replace(tzinfo=UTC).timestamp()
     assert list(map(tuple, instants.collect())) == [(seconds, seconds + 3_600)] * 2

@@ -4,7 +4,7 @@ import traceback
 import pytest
 
 from idisc_spark.config.file import load_config
-from idisc_spark.config.secrets import fill, redact
+from idisc_spark.config.secrets import expand_variables, redact
 from idisc_spark.config.sources import Source
 from idisc_spark.errors import IDiscError
 from idisc_spark.io.sources.read import MALFORMED, read_source
@@ -155,5 +155,5 @@ def test_an_error_carries_no_password(spark, monkeypatch):
     ],
 )
 def test_a_password_in_a_url_is_redacted(url, password):
-    fill(url, "events.options.url")
+    expand_variables(url, "events.options.url")
     assert redact(f"ann cannot log in with {password}") == "ann cannot log in with ***"

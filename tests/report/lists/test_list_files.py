@@ -15,13 +15,13 @@ from openpyxl.utils.escape import unescape
 
 from idisc_spark import IDiscError
 from idisc_spark.io import storage
-from idisc_spark.report.lists.content import CameOff, Heading, Listed, Sheet
+from idisc_spark.report.lists.content import ListDocument, ListedStudent, ListHeading, UnlistedStudent
 from idisc_spark.report.lists.files import ListFiles
 from tests.report.browser import CHROMIUM, chromium
 
 LONG_ID = "0012345678901234567890"
 NAMES = ["=1+1", "<script>alert(1)</script> & Zoë", "@SUM(A1)", "1-2", "x" * 200]
-HEADING = Heading(
+HEADING = ListHeading(
     title="<b>Title",
     outcome="“left”",
     as_of="2026-10-12",
@@ -38,7 +38,7 @@ HEADING = Heading(
 def sheet(owner="", names=NAMES):
     weeks = np.array([4.0, 0, 1])
     listed = [
-        Listed(
+        ListedStudent(
             rank=rank,
             roster=[LONG_ID, name],
             probability=0.75,
@@ -51,7 +51,9 @@ def sheet(owner="", names=NAMES):
         )
         for rank, name in enumerate(names, 1)
     ]
-    return Sheet(HEADING, owner, listed, [CameOff(["7", "Bo"], "Has left the course.", 0.6, None)])
+    return ListDocument(
+        HEADING, owner, listed, [UnlistedStudent(["7", "Bo"], "Has left the course.", 0.6, None)]
+    )
 
 
 def write(path, *owners):

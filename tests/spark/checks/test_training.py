@@ -111,7 +111,7 @@ def test_attributes_help_idle_students_and_are_reasons(year, last_year):
     )
     roster = described(year.roster)
     roster.loc[:15, ["degree", "credits"]] = [
-        [own, "NA"] for own in ("none", " BSC", "DPhil", None) for _ in range(4)
+        [degree, "NA"] for degree in ("none", " BSC", "DPhil", None) for _ in range(4)
     ]
     frames = year.frames(year.events.query("enrolment_id >= 16"), roster)
     none, degree, unseen, blank = (

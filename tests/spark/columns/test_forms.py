@@ -8,8 +8,8 @@ from idisc_spark.config.clock import Clock
 from idisc_spark.config.file import validated
 from idisc_spark.config.settings import Settings
 from idisc_spark.errors import IDiscError
-from idisc_spark.spark.columns.forms import settle_forms
-from idisc_spark.spark.columns.values import find, instant_of, number_of
+from idisc_spark.spark.columns.forms import infer_formats
+from idisc_spark.spark.columns.values import find_field, instant_of, number_of
 from tests.io.sources.term import frame
 
 SEVENTH = (datetime(2026, 9, 7) - datetime(1970, 1, 1)).total_seconds()
@@ -18,8 +18,8 @@ SEVENTH = (datetime(2026, 9, 7) - datetime(1970, 1, 1)).total_seconds()
 def read_times(spark, values, settings=None):
     """Settle the forms of a column of times. Return the new settings, and each value as it is then read."""
     table = frame(spark, [[value] for value in values], "Time")
-    field = find(table, "time")
-    settled = settle_forms(settings or Settings(), "events", table, [field], [])
+    field = find_field(table, "time")
+    settled = infer_formats(settings or Settings(), "events", table, [field], [])
     readings = table.select(instant_of(field, Clock("UTC", True), settled.events)).collect()
     return settled, [row[0] for row in readings]
 
@@ -83,8 +83,8 @@ def test_a_bad_time_format(form, cause):
 def test_each_column_keeps_its_own_decimal_mark(spark):
     def numbers(rows, settings):
         table = frame(spark, rows, "weight other")
-        fields = [find(table, name) for name in table.columns]
-        settled = settle_forms(settings, "events", table, [], fields)
+        fields = [find_field(table, name) for name in table.columns]
+        settled = infer_formats(settings, "events", table, [], fields)
         return settled, tuple(table.select(*(number_of(field, settled.events) for field in fields)).first())
 
     fitted, first = numbers([("1.250", "1.250"), ("2", "1,2")], Settings())
@@ -95,5 +95,5 @@ def test_each_column_keeps_its_own_decimal_mark(spark):
 
 def test_typed_columns_start_no_job(spark):
     table = spark.range(1).where("raise_error('a job ran') IS NULL")
-    fields = [find(table, "id")]
-    assert settle_forms(Settings(), "events", table, fields, fields) == Settings()
+    fields = [find_field(table, "id")]
+    assert infer_formats(Settings(), "events", table, fields, fields) == Settings()
