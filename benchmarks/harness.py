@@ -51,7 +51,7 @@ def shuffled(spark, students):
 
 
 def summed_by_day(spark, students):
-    """The folder of the term's events as a warehouse might keep them: a row for each student, day and value."""
+    """The folder of the term's events as a warehouse might sum them, by student, day and value."""
     folder = FOLDER / f"summed-{students}"
     day = F.timestamp_seconds(F.floor(F.unix_seconds("time") / 86_400) * 86_400).alias("time")
     summed = open_term(spark, students)[1].groupBy("enrolment_id", day, "source", "event").count()

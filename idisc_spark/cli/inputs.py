@@ -21,7 +21,7 @@ _SMALL_BYTES = 20_000_000
 
 
 def read_tables(config: Config, arguments: Namespace) -> "Tables":
-    """Start Spark and open the events and the roster, keeping the rows that `students.where` removes apart."""
+    """Start Spark and open the two tables, keeping apart the roster's rows that `students.where` removes."""
     with stage("Starting Spark"):
         from idisc_spark.io.sources.read import filter_roster, read_source
 

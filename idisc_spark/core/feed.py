@@ -217,7 +217,7 @@ def _quiet_runs(observed: np.ndarray, expected: np.ndarray) -> list[slice]:
 
 
 def _is_beyond_chance(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Tell whether a Poisson count would hardly ever be as low as `observed`, even in a less active cohort."""
+    """Tell whether a Poisson count would hardly ever be as low as `observed`, even in a quieter cohort."""
     return pdtr(observed.round(), thresholds.QUIET_TEST_ACTIVITY * expected) < thresholds.QUIET_BY_CHANCE
 
 

@@ -45,6 +45,8 @@ class Students:
     """A 64-bit hash of the key."""
     person: np.ndarray
     """A non-negative hash that all the enrolments of one person share."""
+    likely_person: np.ndarray
+    """The same or, where no person is named, a guess at it, by which people are counted for privacy."""
     stratum: np.ndarray
     """A hash of the cohort and the length of the window, within which the classes are balanced."""
     label: np.ndarray

@@ -144,7 +144,7 @@ class Check:
     finished: int
     """The scored students whose course is over, where another is still running."""
     outrun: int
-    """The scored students who are past the model's last horizon, and so are cut there."""
+    """The scored students who are past the model's last horizon, and so have no head of their own."""
     silent_cohorts: list[str]
     """The cohorts with students whose status is `no_data`."""
     gaps: list[FeedGap]
@@ -168,9 +168,10 @@ class Check:
             )
         if self.outrun:
             lines.append(
-                f"{self.outrun:,} students are past the model's last horizon, so their latest periods are "
-                "not counted. If their courses are still running, give the time mode an `end`, or they "
-                "count as finished; and fit on courses as long as theirs."
+                f"{self.outrun:,} students are past the model's last horizon, so their scores are less "
+                "sure, and periods beyond the time mode's `periods` are not counted. If their courses are "
+                "still running, give the time mode an `end`, or they count as finished; and fit on courses "
+                "as long as theirs."
             )
         no_data_gaps = [gap for gap in self.gaps if gap.problem != "quiet"]
         quiet_gaps = [gap for gap in self.gaps if gap.problem == "quiet"]

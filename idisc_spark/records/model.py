@@ -100,7 +100,7 @@ def from_json(content: bytes, path: str) -> Record:
 
 
 def _digest(content: bytes) -> str:
-    """Hash the data in some JSON, and not its layout: a tool may indent it, sort its keys, or write 1.0 as 1."""
+    """Hash the data in some JSON, whatever its indenting, its order of keys, or its spelling of 1.0."""
     tree: dict[str, Any] = json.loads(content, parse_int=float)
     tree.pop("checksum", None)
     return hashlib.sha256(json.dumps(tree, sort_keys=True).encode()).hexdigest()

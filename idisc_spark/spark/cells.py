@@ -88,7 +88,7 @@ def _cycle_position(axis: Axis, instant: str) -> Column:
 
 
 def _category_position(frame: DataFrame, axis: Axis, field: Field, mode: int) -> tuple[DataFrame, Column]:
-    """Return a frame with the same rows as `frame`, and its column for the position of `field` on the axis."""
+    """Return `frame`, perhaps joined to the vocabulary, and a column with `field`'s position on the axis."""
     labels = axis.labels[:-2]
     other, missing = len(labels), len(labels) + 1
     positions: dict[str, int] = {}

@@ -62,7 +62,7 @@ def map_cohorts(
 
 
 def broadcast(spark: SparkSession, value: Any) -> Any:
-    """Return something whose `.value` executors can read: a broadcast or, on Spark Connect, a plain holder."""
+    """Wrap a value for executors to read as `.value`: in a broadcast, or on Connect in a plain holder."""
     context = _spark_context(spark)
     return SimpleNamespace(value=value) if context is None else context.broadcast(value)
 
@@ -97,7 +97,7 @@ def _spark_context(spark: SparkSession) -> Any:
 
 def _student(log: Log, label: Column | None, carried: Sequence[str]) -> Column:
     """Make the struct of a roster row that `executor.cohorts` turns into `Students`."""
-    fields = {name: F.col(f"_{name}") for name in ("address", "part", "cohort", "person")}
+    fields = {name: F.col(f"_{name}") for name in ("address", "part", "cohort", "person", "likely_person")}
     fields["student_hash"] = F.col("_student")
     fields["key"] = log.keys.text()
     fields["window"] = F.struct(*(F.col(f"_{name}").alias(name) for name in WINDOW_FIELDS))

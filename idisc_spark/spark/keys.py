@@ -50,7 +50,7 @@ class Keys:
         return F.expr(" OR ".join(f"{name} IS NULL" for name in self.exact))
 
     def beyond_ascii(self) -> Column:
-        """Return whether a row's key has a character that is not ASCII, and so may have other Unicode forms."""
+        """Return whether a row's key is not all ASCII, and so may have other Unicode forms."""
         if all(self._is_integer):
             return F.lit(False)
         return F.octet_length(self.text()) > F.length(self.text())

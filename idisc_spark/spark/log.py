@@ -29,7 +29,7 @@ _MARGIN = 7 * DAY
 # A date further ahead, such as 9999-12-31, stands for a course that is not scheduled yet.
 _FAR_AHEAD = 3_650 * DAY
 # The columns that the join adds to the events. InfluxDB's exports, for one, have a `_start` and a `_stop`.
-_JOINED = ("_start", "_stop", "_step", "_address", "_person", "_is_studied", "_is_filtered_out")
+_JOINED = ("_start", "_stop", "_step", "_address", "_likely_person", "_is_studied", "_is_filtered_out")
 
 
 class Tables(NamedTuple):
@@ -98,10 +98,10 @@ class Log:
             roster = self.roster_rows.withColumn("_fault", F.col("_row_fault"))
         else:
             roster = one_row_a_student(self.roster_rows, self.settings.key, self.keys)
+        likely_person = F.col("_person")
         if counts and counts.person_key is not None:
-            person = F.col(self.keys.exact[counts.person_key]).cast("string")
-            seed = F.lit(self.settings.model.seed).cast("bigint")
-            roster = roster.withColumn("_person", F.shiftrightunsigned(F.xxhash64(seed, person), 1))
+            likely_person = F.xxhash64(F.col(self.keys.exact[counts.person_key]).cast("string"))
+        roster = roster.withColumn("_likely_person", likely_person)
         all_cohorts_fit = counts and counts.largest_cohort <= budget.WHOLE_COHORT_STUDENTS
         return with_addresses(roster, None if all_cohorts_fit else roster)
 
@@ -234,7 +234,7 @@ def _with_forms_of_roster(settings: Settings, clock: Clock, students: DataFrame)
 
 
 def _reading(mode: Mode, field: Field, settings: Settings, clock: Clock) -> Column:
-    """Read a mode's field as what the mode needs: an instant, a number, or for a category the value itself."""
+    """Read a mode's field as an instant, as a number or, for a category, as it stands."""
     if isinstance(mode, Category):
         return field.column
     if isinstance(mode, Bins):

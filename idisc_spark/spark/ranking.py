@@ -87,11 +87,9 @@ def any_course_running(scores: DataFrame) -> Column:
 def unrank_finished(ranked: DataFrame, any_running: Column) -> DataFrame:
     """Take the students of finished courses off the lists, on the nights for which `any_running` is true."""
     stays_ranked = _unless_false(ranked, "course_running") | ~any_running
-    return (
-        ranked.withColumn("_stays_ranked", stays_ranked)
-        .withColumn("rank", F.when(F.col("_stays_ranked"), F.col("rank")))
-        .withColumns({name: F.col(name) & F.col("rank").isNotNull() for name in ("flagged", "_is_tied")})
-        .drop("_stays_ranked")
+    ranked = ranked.withColumn("rank", F.when(stays_ranked, F.col("rank")))
+    return ranked.withColumns(
+        {name: F.col(name) & F.col("rank").isNotNull() for name in ("flagged", "_is_tied")}
     )
 
 

@@ -78,14 +78,14 @@ def _count_combinations(log: Log, modes: dict[int, Category | Bins], is_studied:
 
     Rows that do not count have `is_counted` false and no values. Filtering them would parse each time twice.
     """
-    events = with_row_status(log, ["_person", is_studied.alias("_is_studied")])
+    events = with_row_status(log, ["_likely_person", is_studied.alias("_is_studied")])
     is_counted = F.expr(f"_status = {RowStatus.USED} AND _is_studied")
     values = []
     for index, mode in modes.items():
         value = F.col(f"_reading{index}") if isinstance(mode, Category) else _four_digits(f"_reading{index}")
         values.append(F.when(is_counted, value).alias(f"_value{index}"))
     person_bits = [
-        F.expr(f"bit_or(shiftleft(1L, int(shiftright(_person, {6 * number}) & 63))) AS {mask}")
+        F.expr(f"bit_or(shiftleft(1L, int(shiftright(_likely_person, {6 * number}) & 63))) AS {mask}")
         for number, mask in enumerate(_MASKS)
     ]
     return events.groupBy(is_counted.alias("is_counted"), *values).agg(

@@ -144,7 +144,7 @@ def training_sums(study: Study, training: Students) -> ClassSums:
 
 
 def is_judged_midway(settings: Settings) -> bool:
-    """Tell whether the overall figures are for the middle of each course, as its leavers are gone by the end."""
+    """Tell whether the overall figures are for the middle of each course, before its leavers have gone."""
     return settings.students.exit is not None
 
 
@@ -234,7 +234,7 @@ def _outcomes_known_by(log: Log) -> float:
 
 
 def _sliced_cohorts(settings: Settings, sizes: Counter[str]) -> list[str]:
-    """List the cohorts that get figures of their own: the largest of those with enough students to be shown."""
+    """List the cohorts that get figures of their own: the largest of those that are not too small."""
     if not settings.students.cohort:
         return []
     shown = [name for name, size in sizes.items() if size >= FEWEST_PEOPLE]

@@ -177,7 +177,7 @@ def _activity_maps(means: np.ndarray, grid: Grid) -> list[ActivityMap]:
 
 
 def _mapped_positions(totals: np.ndarray, grid: Grid, mode: int) -> list[int]:
-    """Choose the positions of a mode that a map shows: the first ones of a time, and otherwise the busiest."""
+    """Choose the positions of a mode that a map shows: the first ones of a time, or else the busiest."""
     if grid.axes[mode].kind in ("time", "cycle"):
         return list(range(min(len(totals), _MAPPED_PERIODS)))
     busiest = np.argsort(-totals, kind="stable")[: min(_MAPPED_VALUES, np.count_nonzero(totals))]

@@ -202,7 +202,7 @@ class Lists:
     def _came_off(
         self, before: ScoredStudent, now: ScoredStudent | None
     ) -> tuple[Values | None, UnlistedStudent | None]:
-        """Say in whose file a student who was listed `before` is told to have come off, and how, if they did."""
+        """Return the recipient to tell, and what to tell them, if a student listed `before` has come off."""
         if now is None:
             why = "Is no longer on the roster."
             return before.recipient, UnlistedStudent(
@@ -292,7 +292,7 @@ def _group_column(field: Field | None) -> Column:
 
 
 def _for_a_spreadsheet(cell: Cell) -> Cell:
-    """Make NaN blank and 7.0 whole, and make text of a number that a spreadsheet would round or abbreviate."""
+    """Make NaN blank and 7.0 whole, and make text of a number that a spreadsheet would abbreviate."""
     if isinstance(cell, float):
         if isnan(cell):
             return None

@@ -23,10 +23,12 @@ from idisc_spark.spark.columns.values import Field, require_field
 from idisc_spark.spark.executor import scoring
 from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Log, Tables, narrowed, open_log, with_roster_counted
-from idisc_spark.spark.ranking import SCORE_COLUMNS, eligibility
+from idisc_spark.spark.ranking import RANKING_DETAILS, SCORE_COLUMNS, eligibility
 
 _REASONS = 3
 _RECORDED_GAPS = 100
+# The scores have these on their way to being published.
+_WORKING_COLUMNS = (*scoring.COLUMN_TYPES.keys() - {"base"}, *RANKING_DETAILS, "_risk")
 _COMPUTED = ("embedding", "status", "probability", "reasons", "horizon", "events", "course_running")
 
 
@@ -189,7 +191,7 @@ def _refuse_to_carry(fields: list[Field]) -> None:
     for field in fields:
         if "map<" in field.kind.simpleString():
             raise IDiscError(f"`{field.name}` is a map, which cannot be kept; keep `to_json` of it instead.")
-        if normal_name(field.name) in SCORE_COLUMNS:
+        if normal_name(field.name) in SCORE_COLUMNS or field.name.lower() in _WORKING_COLUMNS:
             raise IDiscError(
                 f"The scores have a column `{field.name}` of their own. "
                 "Give the roster's another name in `students.columns`, and use that."

@@ -77,7 +77,7 @@ class Study:
     @cached_property
     def attributes(self) -> list[Attribute]:
         columns = zip(self.settings.students.attributes, self.labelled.attributes, strict=True)
-        return [Attribute.learn(name, column, self.labelled.person) for name, column in columns]
+        return [Attribute.learn(name, column, self.labelled.likely_person) for name, column in columns]
 
     def features(self, basis: Basis, twins: list[int] | None = None) -> Features:
         """Make the head's inputs for these patterns. With no `twins`, each pattern is a reason of its own."""

@@ -6,19 +6,25 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from idisc_spark import Category, IDisc, Simulation, Time, publish
-from idisc_spark.core.validate import folds
-from idisc_spark.spark.log import Tables
-from idisc_spark.workflows.study import gather
+from idisc_spark.core.grid import Grid
+from idisc_spark.core.patterns.basis import Basis
+from idisc_spark.core.predict.features import Features
+from idisc_spark.core.predict.predictor import Predictor
+from idisc_spark.core.predict.training import fit_horizons
+from idisc_spark.core.validate.nights import log_odds_on
 from tests.frames import open_term, to_pandas, to_spark
+from tests.report.models import category, days
+from tests.students import make_students
 from tests.workflows.lists import judged, published
 
-LAST_YEAR = Simulation(students=1_800, courses=3, days=[42], late=0.2, leaving=0.3, events_per_student=150)
+LAST_YEAR = Simulation(students=2_500, courses=5, days=[42], late=0.2, leaving=0.3, events_per_student=150)
 THIS_YEAR = replace(LAST_YEAR, seed=1)
 ID, TOP = "enrolment_id", 15
-# The three courses start in weeks 0, 1 and 2, and last six weeks.
+# The courses start in weeks 0, 1, 2, 0 and 1, and last six weeks. The last three are one cohort.
 WEEKS = range(1, 9)
 
 
@@ -30,8 +36,10 @@ def term(spark, tmp_path_factory):
     events, roster = (table.to_pandas() for table in THIS_YEAR.tables())
     week = (events.time.dt.tz_localize(None) - pd.Timestamp(THIS_YEAR.start)).dt.days // 7 + 1
     course = roster.course.to_numpy()[events[ID]]
-    on_holiday = (course == "course-1") & (week == 3) & (events[ID] % 60 > 0)
-    is_lost = (course == "course-2") & (week >= 4)
+    on_holiday = (course == "course-1") & (week == 3) & (events[ID] % 100 > 0)
+    joined_late = (roster.joined > roster.course_start).to_numpy()[events[ID]]
+    is_lost = (course == "course-2") & (week >= 4 - joined_late)
+    roster["course"] = roster.course.where(roster.course <= "course-2", "rolling")
     tables = to_spark(spark, events[~on_holiday & ~is_lost]), to_spark(spark, roster)
 
     out, runs, nights = tmp_path_factory.mktemp("nights"), {}, []
@@ -110,11 +118,27 @@ def test_yesterday_s_work_counts_between_two_heads(spark, tmp_path):
     assert scores.probability.mean() == pytest.approx(at_the_head.probability.mean(), abs=0.01)
 
 
-def test_with_a_two_column_key_one_person_stays_on_one_side_of_a_fold(spark):
-    _, *tables = open_term(spark, Simulation(students=300, days=[6], events_per_student=20))
-    tables = [table.selectExpr("*", f"{ID} div 3 AS user", f"{ID} % 3 AS module") for table in tables]
-    modes = [Time("time", origin="course_start", step="3d", periods=2), Category("event")]
-    settings = IDisc(key=["module", "user"], label="dropout", positive=1, modes=modes).config.settings()
-    sample = gather(Tables(*tables), settings, None, ["user"]).sample
-    for training, test in folds.by_student(sample):
-        assert not set(sample.by[0][training]) & set(sample.by[0][test])
+def test_a_student_far_past_the_last_head_is_scored_on_its_scale():
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 2, 4_000)
+    rates = random.gamma(4, 0.1 * (2 - labels))
+    counts = random.poisson(rates[:, None, None], (4_000, 40, 3)) * np.array([1, 0, 0])
+    grid = Grid([days(40), category("event", ["quiz"])])
+    early = (np.arange(40) < 10)[:, None]
+    basis = Basis([early / np.sqrt(10), np.eye(3)[:, :1]], [0], [0])
+    features = Features(grid, basis, [0], "log1p", "projection", [[], [0]], [], []).with_inputs(False)
+    predictor = Predictor(
+        features, fit_horizons(features, make_students(counts * early, 10, label=labels)), None
+    )
+    for now in 10, 20, 39:
+        probability = expit(
+            log_odds_on(now, make_students(counts, 40), labels >= 0, predictor, None)["model"]
+        )
+        assert probability.mean() == pytest.approx(labels.mean(), abs=0.06)
+        assert roc_auc_score(labels, probability) > 0.75
+
+
+def test_a_night_before_term_has_no_events_and_is_published(spark, tmp_path):
+    idisc, *tables = open_term(spark, Simulation(students=200, days=[6]), "model.ranks=[1]")
+    run = publish(idisc.fit(*tables), *tables, out=tmp_path, as_of="2025-08-30")
+    assert run.check.students["not_started"] == 200

@@ -1,6 +1,7 @@
 """What some students did up to a horizon, summed in the ways that the head's inputs and the reasons share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,6 +32,23 @@ class Summaries:
     """The same, each weighted by how recent it is."""
     last_totals: list[np.ndarray]
     """The same, within the student's last active period."""
+
+    def scaled(self, ratio: float) -> Self:
+        """Return the summaries of students who are as active as these, over `ratio` times as many periods.
+
+        The latest period then becomes the latest of the other horizon, so recent work stays recent.
+        """
+        return replace(
+            self,
+            events=self.events * ratio,
+            cells=self.cells * ratio,
+            active_periods=self.active_periods * ratio,
+            first_active=self.first_active * ratio,
+            last_active=self.last_active * ratio,
+            recent_events=self.recent_events * ratio,
+            totals=[totals * ratio for totals in self.totals],
+            recent_totals=[totals * ratio for totals in self.recent_totals],
+        )
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Features:
         return np.concatenate(projections)
 
     def embed(self, counts: csr_array) -> np.ndarray:
-        """Embed student tensors in the way that the model was fitted with, giving shape (students, patterns)."""
+        """Embed student tensors on the patterns, giving shape (students, patterns)."""
         return self.embedding_from(self.project(counts))
 
     def embedding_from(self, projections: np.ndarray) -> np.ndarray:
@@ -107,15 +107,14 @@ class Features:
     def measure(self, activity: Activity, head_periods: int) -> np.ndarray:
         """Return the inputs for the head of `head_periods`, before any classmates' mean is taken off.
 
-        The shape is (inputs, students). Where the students have had another number of periods, inputs such
-        as the last active period are put on the head's scale, so that yesterday is its latest period too.
+        The shape is (inputs, students). Where the students have had another number of periods, their
+        summaries are first put on the head's scale.
         """
+        if head_periods != activity.periods:
+            activity = replace(activity, summaries=activity.summaries.scaled(head_periods / activity.periods))
         measured = np.empty((len(self.inputs), len(activity.lateness)))
         for row, source in zip(measured, self.inputs, strict=True):
-            kind = KINDS[source.kind]
-            row[:] = kind.value(activity, source)
+            row[:] = KINDS[source.kind].value(activity, source)
             if source.kind == "number":
                 row[:] = self.attributes[source.mode].bounded(row)
-            if kind.is_in_periods:
-                row *= head_periods / activity.periods
         return measured

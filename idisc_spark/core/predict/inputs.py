@@ -37,8 +37,6 @@ class InputKind:
     topic: Literal["pattern", "activity", "recency", "value", "attribute"] | None
     """What its reason is about. With None it sets the base, and is no reason."""
     needs_time: bool = False
-    is_in_periods: bool = False
-    """Whether it runs from 0 to the horizon, and so is rescaled for a head of another horizon."""
 
 
 def pattern_inputs(embedding: np.ndarray) -> np.ndarray:
@@ -92,13 +90,9 @@ KINDS = {
     "pattern": InputKind(_pattern, (0.5, 0.9), 0.4, "pattern"),
     "events": InputKind(_log_summary("events"), _STEPS, 1.0, "activity"),
     "cells": InputKind(_log_summary("cells"), _STEPS, 1.0, "activity"),
-    "active": InputKind(
-        _summary("active_periods"), _STEPS, 1.0, "activity", needs_time=True, is_in_periods=True
-    ),
-    "first": InputKind(
-        _summary("first_active"), _STEPS, 1.0, "activity", needs_time=True, is_in_periods=True
-    ),
-    "last": InputKind(_summary("last_active"), _STEPS, 1.0, "recency", needs_time=True, is_in_periods=True),
+    "active": InputKind(_summary("active_periods"), _STEPS, 1.0, "activity", needs_time=True),
+    "first": InputKind(_summary("first_active"), _STEPS, 1.0, "activity", needs_time=True),
+    "last": InputKind(_summary("last_active"), _STEPS, 1.0, "recency", needs_time=True),
     "recent": InputKind(_log_summary("recent_events"), _QUARTILES, 1.0, "recency", needs_time=True),
     "total": InputKind(_total, (0, 0.5), 0.4, "value"),
     "total_recent": InputKind(_recent_total, (0.5,), 0.4, "value", needs_time=True),

@@ -1,5 +1,6 @@
 """The facts that an advisor's list states of a student, beside those of their classmates."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -32,49 +33,47 @@ class ListFacts(NamedTuple):
 
 def list_facts(
     students: Students, periods: int, horizon: Horizon, reasons: Reasons, explanation: Explanation
-) -> ListFacts:
-    """Work out the facts for the students of an `explanation`, whose counts hold `periods` periods."""
+) -> Iterator[tuple[slice, ListFacts]]:
+    """Work out the facts for the students of an `explanation`, whose counts hold `periods` periods.
+
+    They are yielded for one run of rows at a time, as events by period can take much memory.
+    """
     grid = reasons.features.grid
-    cohort = np.unique(students.part, return_inverse=True)[1]
-    chunks = [row_range(students.counts, rows) for rows in chunk_rows(students.counts, periods)]
+    _, cohort, sizes = np.unique(students.part, return_inverse=True, return_counts=True)
+    chunks = list(chunk_rows(students.counts, periods))
 
     amounts = explanation.amounts.copy()
-    for index, topic in enumerate(reasons.topics):
-        if topic.named_cells is not None:
-            amounts[:, index] = np.concatenate(
-                [topic.named_cells.project(chunk, grid)[:, 0] for chunk in chunks]
-            )
-    mean_amounts = _cohort_means(amounts, cohort)
+    period_sums = np.zeros((len(sizes), periods))
+    for rows in chunks:
+        counts = row_range(students.counts, rows)
+        np.add.at(period_sums, cohort[rows], events_by_period(counts, grid, periods))
+        for index, topic in enumerate(reasons.topics):
+            if topic.named_cells is not None:
+                amounts[rows, index] = topic.named_cells.project(counts, grid)[:, 0]
+    period_means = (period_sums / _if_anonymous(sizes)[:, None]).astype(np.float32)
+    mean_amounts = np.column_stack([_cohort_means(values, cohort) for values in amounts.T])
+    mean_probability = _cohort_means(explanation.probability, cohort)
 
     topics = reasons.largest_risks(explanation)
     amounts = np.take_along_axis(amounts, topics, axis=1)
     mean_amounts = np.take_along_axis(mean_amounts, topics, axis=1)
     # The head compares logarithms, so now and then the plain figures would read as good news.
     directions = reasons.risk_directions(horizon)[topics]
-    reads_as_good_news = (directions != 0) & ((amounts - mean_amounts) * directions <= 0)
+    topics[(directions != 0) & ((amounts - mean_amounts) * directions <= 0)] = NO_TOPIC
 
-    by_period = np.concatenate(
-        [events_by_period(chunk, grid, periods).astype(np.float32) for chunk in chunks]
-    )
-    return ListFacts(
-        topics=np.where(reads_as_good_news, NO_TOPIC, topics),
-        amounts=amounts,
-        mean_amounts=mean_amounts,
-        mean_probability=_cohort_means(explanation.probability[:, None], cohort)[:, 0],
-        by_period=by_period,
-        mean_by_period=_cohort_means(by_period, cohort),
-    )
+    for rows in chunks:
+        by_period = events_by_period(row_range(students.counts, rows), grid, periods).astype(np.float32)
+        means = mean_amounts[rows], mean_probability[rows]
+        yield rows, ListFacts(topics[rows], amounts[rows], *means, by_period, period_means[cohort[rows]])
 
 
-def _cohort_means(figures: np.ndarray, cohort: np.ndarray) -> np.ndarray:
-    """Replace each of the `figures`, of shape (students, any), by its mean in the student's cohort.
+def _cohort_means(values: np.ndarray, cohort: np.ndarray) -> np.ndarray:
+    """Give each student the mean of `values` in their cohort, leaving out those that are NaN."""
+    is_known = ~np.isnan(values)
+    sums = np.bincount(cohort, np.where(is_known, values, 0))
+    return (sums / _if_anonymous(np.bincount(cohort, is_known)))[cohort]
 
-    NaN figures are left out, and a mean of too few students is NaN.
-    """
-    means = np.empty_like(figures)
-    for column, values in enumerate(figures.T):
-        is_known = ~np.isnan(values)
-        sizes = np.bincount(cohort, is_known)
-        sums = np.bincount(cohort, np.where(is_known, values, 0))
-        means[:, column] = (sums / np.where(sizes >= FEWEST_PEOPLE, sizes, np.nan))[cohort]
-    return means
+
+def _if_anonymous(sizes: np.ndarray) -> np.ndarray:
+    """Replace by NaN each number of students that is too small for their mean to be shown."""
+    return np.where(sizes >= FEWEST_PEOPLE, sizes, np.nan)

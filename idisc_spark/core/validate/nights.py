@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from idisc_spark.core.night import score_at
+from idisc_spark.core.predict.predictor import Predictor
+from idisc_spark.core.students import Students
 from idisc_spark.core.windows import ROUNDING, Windows, first_night_after
 
 
@@ -47,7 +50,7 @@ class Schedule:
         return nights[nights <= self.as_of]
 
     def horizon_reached_on(self, windows: Windows, night: float) -> np.ndarray:
-        """Give the horizon that each student's course reaches on just this `night`, or 0 if it reaches none."""
+        """Give the horizon that each student's course reaches on just this `night`, or else 0."""
         passed = np.nan_to_num(np.floor((night - windows.origin) / windows.step + ROUNDING))
         is_tonight = first_night_after(windows.origin + passed * windows.step, self.night_length) == night
         return np.where(is_tonight & np.isin(passed, self.horizons), passed, 0).astype(int)
@@ -58,3 +61,21 @@ class Schedule:
         # On the night that a course ends it is no longer running, so its last list is the one before.
         wanted = (length + 1) // 2 if self.midway else length - (windows.end <= windows.close)
         return np.take(self.horizons, np.maximum(np.searchsorted(self.horizons, wanted, side="right") - 1, 0))
+
+
+def log_odds_on(
+    night: float, students: Students, wanted: np.ndarray, predictor: Predictor, lag: float | None
+) -> dict[str, np.ndarray]:
+    """Score the `wanted` students as that night's job would have, and return each head's log-odds.
+
+    A student who is not wanted, or would not have been scored, has NaN.
+    """
+    log_odds = {head: np.full(len(students), np.nan) for head in predictor.horizons[0].heads}
+    is_needed = students.with_cohorts_of(wanted)
+    needed_rows = np.flatnonzero(is_needed)
+    for prediction in score_at(
+        students.where(is_needed), predictor, night, lag, wanted[is_needed]
+    ).predictions:
+        for head, values in prediction.log_odds().items():
+            log_odds[head][needed_rows[prediction.rows]] = values
+    return log_odds

@@ -164,7 +164,7 @@ class Sink(ABC):
         return data_type
 
     def _remove_rivals(self, as_of: str) -> None:
-        """Remove the marks of other runs for this night, and old marks of any, which killed runs have left."""
+        """Remove the marks of other runs for this night, and the old marks that killed runs have left."""
         for mark in self._marks():
             parts = _MARK.fullmatch(mark)
             if mark == self._mark or not parts:
@@ -212,7 +212,7 @@ class Sink(ABC):
                 raise IDiscError(f"{self.name} is also an input of this run. Write somewhere else.")
 
     def _refuse_dropping(self, students: DataFrame, as_of: str) -> None:
-        """Refuse to replace a night that has students who are not among `students`, unless that was allowed."""
+        """Refuse to replace a night if it has students who are not among `students`, unless `may_drop`."""
         stored = None if self.may_drop else self.night(as_of)
         if stored is None:
             return

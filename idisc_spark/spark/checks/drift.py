@@ -8,7 +8,12 @@ from idisc_spark.core.wording import describe
 from idisc_spark.records.model import Record
 from idisc_spark.records.run import Drift, UnusualCohort
 from idisc_spark.spark.executor.pass_counts import PassCounts
-from idisc_spark.thresholds import FEWEST_PEOPLE, UNUSUAL_SHIFT, UNUSUAL_STANDARD_ERRORS
+from idisc_spark.thresholds import (
+    FEWEST_PEOPLE,
+    SMALLEST_TYPICAL_COHORT,
+    UNUSUAL_SHIFT,
+    UNUSUAL_STANDARD_ERRORS,
+)
 
 _NO_SPREAD = 1e-12
 _MOST_RECORDED_COHORTS = 100
@@ -38,7 +43,7 @@ def unusual_cohorts(record: Record, counts: PassCounts) -> list[UnusualCohort]:
     features = record.predictor.features
     outliers = []
     for (cohort, periods), students in counts.scored.items():
-        if cohort is None:
+        if cohort is None or students < SMALLEST_TYPICAL_COHORT:
             continue
         shifts, reach = np.nan_to_num(
             _shifts(record, periods, counts.pattern_sums[cohort, periods] / students)

@@ -58,10 +58,10 @@ def unreadable_values(log: Log, rows_by_status: dict[int, int]) -> dict[int, lis
 def unknown_values(log: Log, grid: Grid, mode: int) -> list[UnknownValue]:
     """Return the commonest values that used events have and that a category's axis lacks."""
     other = len(grid.axes[mode].labels) - 2
-    events = with_positions(log, grid, ["_person"])
+    events = with_positions(log, grid, ["_likely_person"])
     unknown = events.where(f"_status = {RowStatus.USED} AND _position{mode} = {other}")
     values = unknown.groupBy(_shown(F.col(f"_reading{mode}")).alias("text")).agg(
-        F.sum("_weight" if log.weight else F.lit(1)).alias("events"), F.count_distinct("_person")
+        F.sum("_weight" if log.weight else F.lit(1)).alias("events"), F.count_distinct("_likely_person")
     )
     return [UnknownValue(*row) for row in values.orderBy(F.desc("events"), "text").head(_UNKNOWN_VALUES_READ)]
 

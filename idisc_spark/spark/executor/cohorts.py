@@ -1,6 +1,7 @@
 """The step after the shuffle: turn each bucket's partial sums and roster rows into whole cohorts."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ def read_cohorts(buckets: Iterable[pa.RecordBatch], grid: Grid, pass_counts: Pas
     for batch in buckets:
         students_so_far = np.cumsum(pc.list_value_length(batch["roster"]).to_numpy())
         starts = np.flatnonzero(np.diff((students_so_far - 1) // _STUDENTS_AT_ONCE, prepend=-2)).tolist()
-        for start, stop in zip(starts, [*starts[1:], len(batch)], strict=True):
+        for start, stop in pairwise([*starts, len(batch)]):
             partial_sums = batch["partial_sums"][start:stop].flatten()
             for text in pc.struct_field(partial_sums, "pass_counts").drop_null().to_pylist():
                 pass_counts.add(PassCounts.from_json(text))
@@ -61,6 +62,7 @@ def _assemble(roster: pa.StructArray, partial_sums: pa.StructArray, grid: Grid) 
         part=_numbers(columns["part"]),
         student_hash=_numbers(columns["student_hash"]),
         person=_numbers(columns["person"]),
+        likely_person=_numbers(columns["likely_person"]),
         stratum=_numbers(columns["stratum"]),
         label=_numbers(columns["label"]),
         sample_weight=np.ones(len(order)),

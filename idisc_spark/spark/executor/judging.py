@@ -1,6 +1,7 @@
 """Judge a saved model at every horizon, on whole cohorts whose outcomes are known."""
 
 import json
+import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from idisc_spark.core.feed import judge_feed
-from idisc_spark.core.night import score_at
 from idisc_spark.core.predict.predictor import Predictor
-from idisc_spark.core.validate.nights import Schedule
+from idisc_spark.core.students import Students
+from idisc_spark.core.validate.nights import Schedule, log_odds_on
 from idisc_spark.core.validate.outcomes import (
     BIN_COLUMNS,
     OUTCOME_SCHEMA,
@@ -45,32 +46,47 @@ def judge_cohorts(task: JudgingTask, buckets: Iterable[pa.RecordBatch]) -> Itera
     pass_counts = PassCounts()
     for cohorts in read_cohorts(buckets, predictor.grid, pass_counts):
         students = cohorts.students
-        windows = students.windows
-        was_scored = np.zeros(len(students), bool)
-        for horizon in [*schedule.horizons, None]:
-            if horizon is None:
-                now = schedule.overall_night(windows, windows.origin)
-                is_reached = np.ones(len(students), bool)
-            else:
-                now, is_reached = schedule.at_horizon(windows, horizon, windows.origin)
-            is_judged = students.is_labelled & is_reached
-            if not is_judged.any():
-                continue
-            for prediction in score_at(students, predictor, now, task.lag, is_judged).predictions:
-                was_scored[prediction.rows] = True
-                outcomes = count_outcomes(
-                    students, prediction.rows, prediction.log_odds(), horizon, task.sliced_cohorts
-                )
-                yield from outcomes.to_batches()
+        log_odds = _log_odds_by_horizon(students, task)
+        is_scored = ~np.isnan(log_odds["model"])
+        for index, horizon in enumerate([*schedule.horizons, None]):
+            rows = np.flatnonzero(is_scored[index])
+            by_head = {head: values[index, rows] for head, values in log_odds.items()}
+            yield from count_outcomes(students, rows, by_head, horizon, task.sliced_cohorts).to_batches()
 
-        elapsed = windows.periods_complete(schedule.as_of)
+        elapsed = students.windows.periods_complete(schedule.as_of)
         is_broken = judge_feed(students, elapsed, predictor.grid, predictor.norms, task.lag).broken
-        count_labelled(cohorts, elapsed, is_broken & ~was_scored, pass_counts)
+        count_labelled(cohorts, elapsed, is_broken & ~is_scored.any(axis=0), pass_counts)
 
-    last_row = {"slicing": PASS_COUNTS, "slice": pass_counts.to_json(), "head": ""} | dict.fromkeys(
-        BIN_COLUMNS, 0
-    )
+    # The id keeps two tasks' equal counts from being grouped into one row.
+    last_row: dict[str, object] = {
+        "slicing": PASS_COUNTS,
+        "slice": pass_counts.to_json(),
+        "head": uuid.uuid4().hex,
+    }
+    last_row |= dict.fromkeys(BIN_COLUMNS, 0)
     yield pa.RecordBatch.from_pylist([last_row], OUTCOME_SCHEMA)
+
+
+def _log_odds_by_horizon(students: Students, task: JudgingTask) -> dict[str, np.ndarray]:
+    """Score each labelled student on the night of each horizon, and on their night for the overall figures.
+
+    Each head's log-odds have shape (horizons + 1, students), with NaN where the student was not scored.
+    """
+    predictor: Predictor = task.predictor.value
+    windows = students.windows
+    nights = []
+    for horizon in task.schedule.horizons:
+        night, is_reached = task.schedule.at_horizon(windows, horizon, windows.origin)
+        nights.append(np.where(is_reached, night, np.nan))
+    nights.append(task.schedule.overall_night(windows, windows.origin))
+    night_of = np.where(students.is_labelled, nights, np.nan)
+
+    log_odds = {head: np.full(night_of.shape, np.nan) for head in predictor.horizons[0].heads}
+    for night in np.unique(night_of[~np.isnan(night_of)]):
+        is_tonight = night_of == night
+        for head, values in log_odds_on(night, students, is_tonight.any(axis=0), predictor, task.lag).items():
+            np.copyto(log_odds[head], values, where=is_tonight)
+    return log_odds
 
 
 def judge_collected_bins(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

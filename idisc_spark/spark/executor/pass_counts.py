@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,7 +38,7 @@ class GapKey(NamedTuple):
 
 @dataclass
 class PassCounts:
-    """Every field is a dict. All but the first two are added up key by key."""
+    """Every field is a dict. All but `latest_events` and `idle_keys` are added up key by key."""
 
     latest_events: dict[int, float] = field(default_factory=dict)
     """The newest event before `as_of`, by address: of NO_STUDENT, and of the few who were active last."""
@@ -86,7 +86,7 @@ class PassCounts:
         for mode, axis in enumerate(grid.axes):
             if axis.kind != "time":
                 totals = np.bincount(grid.coordinate(counts.indices, mode), counts.data, len(axis.labels))
-                self.value_totals[axis.name] = self.value_totals.get(axis.name, 0) + totals
+                self.value_totals[axis.name] = self.value_totals.get(axis.name, 0.0) + totals
 
     def count_idle(
         self,
@@ -116,9 +116,9 @@ class PassCounts:
         for address, instant in other.latest_events.items():
             self.note_event(address, instant)
         self.idle_keys = sample_of_keys(self.idle_keys | other.idle_keys, [])
-        for sums in fields(self)[2:]:
-            ours = getattr(self, sums.name)
-            for key, amount in getattr(other, sums.name).items():
+        for name in vars(self).keys() - {"latest_events", "idle_keys"}:
+            ours = getattr(self, name)
+            for key, amount in getattr(other, name).items():
                 ours[key] = ours.get(key, 0) + amount
 
     def to_json(self) -> str:

@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from idisc_spark.core.night import score_at
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.students import Students
-from idisc_spark.core.validate.nights import Schedule
+from idisc_spark.core.validate.nights import Schedule, log_odds_on
 from idisc_spark.core.windows import Windows
 
 from .cohorts import read_cohorts
@@ -110,20 +109,13 @@ def _replay(
 def _model_probabilities(
     students: Students, predictor: Predictor, lag: float | None, now: float, wanted: np.ndarray
 ) -> np.ndarray:
-    """Score the `wanted` students at `now`, leaving alone the cohorts that have none of them."""
-    probabilities = np.full(len(students), np.nan)
-    needed = students.with_cohorts_of(wanted)
-    rows = np.flatnonzero(needed)
-    for prediction in score_at(students.where(needed), predictor, now, lag, wanted[needed]).predictions:
-        probabilities[rows[prediction.rows]] = expit(
-            prediction.horizon.heads["model"].log_odds(prediction.inputs)
-        )
-    return probabilities
+    return expit(log_odds_on(now, students, wanted, predictor, lag)["model"])
 
 
 def _held_out_probabilities(
     held_out: HeldOutProbabilities, horizons: list[int], now: float, wanted: np.ndarray
 ) -> np.ndarray:
+    """Look up each student's probability at the last horizon that they have reached by `now`."""
     last_reached = np.searchsorted(horizons, held_out.windows.periods_complete(now), side="right") - 1
     probabilities = held_out.probabilities[np.arange(len(wanted)), last_reached]
     return np.where(held_out.windows.has_left(now), np.nan, probabilities)

@@ -130,12 +130,14 @@ def _columns_of_night(
             "base": pa.array(explanation.base),
             "reasons": _reasons_column(explanation, reasons, task.most_reasons),
         }
-        if "_facts" in task.columns:
-            scored = students.take(rows)
-            facts = list_facts(scored, elapsed, horizon, reasons, explanation)
-            has_outrun = scored.windows.has_outrun(task.as_of, predictor.grid.periods)
-            columns["_facts"] = _facts_column(facts, reasons, has_outrun)
-        yield columns
+        if "_facts" not in task.columns:
+            yield columns
+            continue
+        scored = students.take(rows)
+        has_outrun = scored.windows.has_outrun(task.as_of, predictor.grid.periods)
+        for chunk, facts in list_facts(scored, elapsed, horizon, reasons, explanation):
+            facts_column = _facts_column(facts, reasons, has_outrun[chunk])
+            yield {name: column[chunk] for name, column in columns.items()} | {"_facts": facts_column}
 
 
 def _reasons_column(explanation: Explanation, reasons: Reasons, most: int | None) -> pa.Array:
@@ -171,7 +173,8 @@ def _count_night(
     for by_status, chosen in (pass_counts.running, is_running), (pass_counts.finished, ~is_running):
         sizes = np.bincount(night.status[chosen], minlength=len(Status))
         by_status.update(dict(zip(STATUS_NAMES, sizes.tolist(), strict=True)))
-    has_outrun = students.windows.has_outrun(as_of, predictor.grid.periods)
+    last_horizon = predictor.horizons[-1].periods
+    has_outrun = students.windows.has_outrun(as_of, last_horizon)
     pass_counts.students["outrun"] += int((has_outrun & (night.status == Status.SCORED)).sum())
 
     should_be_active = np.isin(night.status, [Status.SCORED, Status.NO_DATA])
@@ -182,15 +185,19 @@ def _count_night(
         key = GapKey(students.cohort[gap.rows[0]], gap.problem, gap.value, float(gap.first), float(gap.last))
         pass_counts.gaps[key] += int((night.status[gap.rows] != Status.LEFT).sum())
 
+    _, cohort_of_student, cohort_sizes = np.unique(students.part, return_inverse=True, return_counts=True)
     for prediction in night.predictions:
-        _, first_row, cohort, sizes = np.unique(
-            students.part[prediction.rows], return_index=True, return_inverse=True, return_counts=True
+        if prediction.activity.periods > last_horizon:
+            continue  # Training has nothing to compare their patterns with.
+        cohorts, first_row, cohort_index, sizes = np.unique(
+            cohort_of_student[prediction.rows], return_index=True, return_inverse=True, return_counts=True
         )
         patterns = pattern_inputs(prediction.activity.embedding)
-        sums = np.array([np.bincount(cohort, values) for values in patterns]).T
-        names = students.cohort[prediction.rows[first_row]]
+        sums = np.array([np.bincount(cohort_index, values) for values in patterns]).T
+        is_large = cohort_sizes[cohorts] >= SMALLEST_TYPICAL_COHORT
+        names = np.where(is_large, students.cohort[prediction.rows[first_row]], np.array(None))
         for name, size, cohort_sums in zip(names, sizes.tolist(), sums, strict=True):
-            group = (name if size >= SMALLEST_TYPICAL_COHORT else None, prediction.horizon.periods)
+            group = (name, prediction.horizon.periods)
             pass_counts.scored[group] += size
             pass_counts.pattern_sums[group] = pass_counts.pattern_sums.get(group, 0) + cohort_sums
 

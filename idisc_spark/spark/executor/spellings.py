@@ -24,7 +24,7 @@ def other_unicode_forms(key: list[str | None]) -> list[list[str]]:
 
 
 def bare(key: str) -> str:
-    """Strip a key of what a program may add or drop: letter case, accents, spaces, commas and leading zeros."""
+    """Strip a key of what programs add or drop: letter case, accents, spaces, commas and leading zeros."""
     text = re.sub(r"mailto:|[ \u0300-\u036f,'\"{}]", "", unicodedata.normalize("NFKD", key.lower()))
     return re.sub(r"(?<!\d)0+(?=\d)", "", text)
 

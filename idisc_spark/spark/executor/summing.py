@@ -74,7 +74,7 @@ def sum_and_sample(broadcast: Any, buckets: Iterable[pa.RecordBatch]) -> Iterato
 def count_labelled(
     cohorts: Cohorts, elapsed: np.ndarray, lacks_data: np.ndarray, pass_counts: PassCounts
 ) -> None:
-    """Count the labelled students by class, or under their cohort if they are among those who `lacks_data`."""
+    """Count the labelled students by class, or by cohort where the mask `lacks_data` is true."""
     students = cohorts.students
     has_begun = np.minimum(students.windows.periods_enrolled, elapsed) > 0
     pass_counts.count_idle(students, cohorts.keys, elapsed, students.is_labelled & has_begun, idle_share=1.0)
