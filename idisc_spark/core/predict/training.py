@@ -78,7 +78,7 @@ def busiest_values(sums: ClassSums, grid: Grid) -> list[list[int]]:
 
 @contextmanager
 def thread_pool() -> Iterator[ThreadPoolExecutor]:
-    """Open a pool of a few threads, and hold BLAS to one, as these matrices are too narrow to gain by more."""
+    """Open a pool of a few threads, and hold BLAS to one, as these matrices are too narrow for more."""
     with threadpool_limits(limits=1), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         yield pool
 
