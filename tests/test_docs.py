@@ -1,8 +1,10 @@
-"""The manual's examples, run as they are written."""
+"""The manual's examples, run as they are written, and its links."""
 
 import json
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,13 +13,16 @@ from idisc_spark import IDisc, Simulation
 from idisc_spark.cli import main
 
 ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def code_blocks(name):
+    return re.findall(r"```(python|sh)\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL)
 
 
 def run_page(name, spark):
     names = {"spark": spark}
-    for language, code in re.findall(
-        r"```(python|sh)\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL
-    ):
+    for language, code in code_blocks(name):
         if language == "python":
             exec(code, names)
         else:
@@ -26,9 +31,45 @@ def run_page(name, spark):
     return names
 
 
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose_of(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), link
+
+
+@pytest.mark.heavy
+def test_guide_page():
+    """Each command runs in a shell, because Spark looks for a `--set` path in the folder where it started."""
+    printed = ""
+    for language, code in code_blocks("guide.md"):
+        if language == "python":
+            exec(code, {})
+        elif code.startswith("idisc "):
+            command = code.replace("idisc", f"{shlex.quote(sys.executable)} -m idisc_spark", 1)
+            printed += subprocess.check_output(command, shell=True, encoding="utf-8")
+    guide = (ROOT / "docs" / "guide.md").read_text()
+    for quoted in ("Event rows read: 202,840", "That is 100 of the 2,000 students", "Wrote 10 lists"):
+        assert quoted in guide
+        assert quoted in printed
+    assert Path("report/report.html").exists()
+    assert Path("lists/advisor-1.xlsx").exists()
 
 
 def test_python_page(spark):
