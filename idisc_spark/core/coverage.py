@@ -81,17 +81,16 @@ def count_active(
     totals = np.zeros((1 + len(watched), groups.max() + 1, grid.periods))
     for rows in chunk_rows(counts, grid.periods):
         chunk = row_range(counts, rows)
-        students = np.arange(chunk.shape[0])
-        membership = csr_array(
-            (np.ones(len(students)), (groups[rows], students)), (totals.shape[1], len(students))
-        )
-        is_present = np.arange(grid.periods) < periods_present[rows, None]
         entry_period = grid.period(chunk.indices)
         positions = {mode: grid.coordinate(chunk.indices, mode) for mode in {mode for mode, _ in watched}}
         selections = [np.ones(chunk.nnz, bool), *(positions[mode] == position for mode, position in watched)]
-        for value_totals, is_selected in zip(totals, selections, strict=True):
-            is_active = sum_by_column(chunk, is_selected, entry_period, grid.periods)
-            value_totals += membership @ (is_active & is_present)
+        # Of shape (students, 1 + watched, periods).
+        is_active = np.stack(
+            [sum_by_column(chunk, chosen, entry_period, grid.periods) for chosen in selections], 1
+        )
+        is_active &= np.arange(grid.periods) < periods_present[rows, None, None]
+        for members in rows_by_group(groups[rows]):
+            totals[:, groups[rows][members[0]]] += is_active[members].sum(axis=0, dtype=np.int32)
     return totals
 
 

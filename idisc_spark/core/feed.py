@@ -206,6 +206,8 @@ def _quiet_runs(observed: np.ndarray, expected: np.ndarray) -> list[slice]:
     quiet_level = thresholds.QUIET_SHARE * expected
     # Without the standard deviation, chance would break a long quiet stretch into pieces.
     is_low = observed <= quiet_level + np.sqrt(quiet_level)
+    if not (is_low & (expected > 0)).any():
+        return []
     bounds = np.flatnonzero(np.diff(is_low, prepend=False, append=False)).reshape(-1, 2)
 
     def sum_of_each_run(values: np.ndarray) -> np.ndarray:

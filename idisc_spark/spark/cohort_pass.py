@@ -22,8 +22,12 @@ from .executor.partial_sums import PARTIAL_SUM_SCHEMA, sum_events
 from .log import Log
 from .windows import WINDOW_FIELDS
 
-_ARROW_BYTE_LIMIT = "spark.sql.execution.arrow.maxBytesPerBatch"
-_NO_BYTE_LIMIT = str(2**31 - 1)
+_FAST_ARROW_BATCHES = {
+    # This value turns the limit off. Checking it after every row takes Spark 4 as long as scanning the
+    # events.
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "50000",
+}
 
 
 def map_cohorts(
@@ -69,22 +73,21 @@ def broadcast(spark: SparkSession, value: Any) -> Any:
 
 @contextmanager
 def fast_arrow_batches(spark: SparkSession) -> Iterator[None]:
-    """Stop Spark 4 from measuring its Arrow batch after every row, in the jobs that this thread runs
-    meanwhile.
+    """Have the jobs that this thread runs meanwhile hand rows to Python in long batches of unmeasured size.
 
-    That measuring takes as long as scanning the events. A local property reaches only these jobs' tasks, and
-    gives way to a limit that the user has set on the session. Spark Connect has no such properties.
+    These are local properties, which reach only those jobs' tasks, and give way to any value that the user
+    has set on the session. Spark Connect has no such properties.
     """
     context = _spark_context(spark)
-    if context is None:
-        yield
-        return
-    before = context.getLocalProperty(_ARROW_BYTE_LIMIT)
-    context.setLocalProperty(_ARROW_BYTE_LIMIT, _NO_BYTE_LIMIT)
+    properties = {} if context is None else _FAST_ARROW_BATCHES
+    before = {name: context.getLocalProperty(name) for name in properties}
     try:
+        for name, value in properties.items():
+            context.setLocalProperty(name, value)
         yield
     finally:
-        context.setLocalProperty(_ARROW_BYTE_LIMIT, before)
+        for name, value in before.items():
+            context.setLocalProperty(name, value)
 
 
 def _spark_context(spark: SparkSession) -> Any:

@@ -61,7 +61,7 @@ class Classmates:
     def head_inputs(
         self, measured: np.ndarray, rows: np.ndarray, features: Features, horizon: Horizon
     ) -> np.ndarray:
-        """Return what the head sees of the students in `rows`, with shape (inputs, rows).
+        """Return what the head sees of the students in `rows`, whose inputs are `measured`: (inputs, rows).
 
         A relative input has the classmates' mean taken off. For its absolute copy, the cohort's mean is
         clipped to the range seen in training, and the student's value moves with it.
@@ -74,9 +74,7 @@ class Classmates:
         beyond_training = (excess - excess.clip(-limit, limit)) * features.also_relative[:, None]
         offsets = np.where(features.relative[:, None], usual + excess, beyond_training)
 
-        inputs = measured.take(rows, axis=1)
-        inputs -= offsets.astype(inputs.dtype).take(self.cohort[rows], axis=1)
-        return inputs
+        return measured - offsets.astype(measured.dtype).take(self.cohort[rows], axis=1)
 
     def reach(self, usual: np.ndarray) -> np.ndarray:
         """Return, for each input, how far from `usual` the furthest cohort's mean lies.

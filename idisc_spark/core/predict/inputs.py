@@ -39,9 +39,14 @@ class InputKind:
     needs_time: bool = False
 
 
+def _log_one_plus(values: np.ndarray) -> np.ndarray:
+    """Return log(1 + values). `np.log1p` takes several times as long, for digits that no head could use."""
+    return np.log(1 + values)
+
+
 def pattern_inputs(embedding: np.ndarray) -> np.ndarray:
     """Turn embeddings of shape (students, patterns) into inputs of shape (patterns, students)."""
-    return np.log1p(embedding.T)
+    return _log_one_plus(embedding.T)
 
 
 def _pattern(activity: Activity, source: Input) -> np.ndarray:
@@ -49,15 +54,15 @@ def _pattern(activity: Activity, source: Input) -> np.ndarray:
 
 
 def _total(activity: Activity, source: Input) -> np.ndarray:
-    return np.log1p(activity.summaries.totals[source.mode][:, source.position])
+    return _log_one_plus(activity.summaries.totals[source.mode][:, source.position])
 
 
 def _recent_total(activity: Activity, source: Input) -> np.ndarray:
-    return np.log1p(activity.summaries.recent_totals[source.mode][:, source.position])
+    return _log_one_plus(activity.summaries.recent_totals[source.mode][:, source.position])
 
 
 def _last_total(activity: Activity, source: Input) -> np.ndarray:
-    return np.log1p(activity.summaries.last_totals[source.mode][:, source.position])
+    return _log_one_plus(activity.summaries.last_totals[source.mode][:, source.position])
 
 
 def _attribute(activity: Activity, source: Input) -> np.ndarray:
@@ -73,7 +78,7 @@ def _is_blank(activity: Activity, source: Input) -> np.ndarray:
 
 
 def _log_summary(name: str) -> Callable[[Activity, Input], np.ndarray]:
-    return lambda activity, _: np.log1p(getattr(activity.summaries, name))
+    return lambda activity, _: _log_one_plus(getattr(activity.summaries, name))
 
 
 def _summary(name: str) -> Callable[[Activity, Input], np.ndarray]:
@@ -104,7 +109,7 @@ KINDS = {
     "lateness": InputKind(lambda activity, _: activity.lateness, (0, 0.25, 0.5, 0.75), 3.0, None),
     "duration": InputKind(lambda activity, _: np.log(activity.duration), (0.5,), None, None),
     # The more periods remain, the more of the students who are still here have yet to leave.
-    "remaining": InputKind(lambda activity, _: np.log1p(activity.periods_remaining), (0.5,), None, None),
+    "remaining": InputKind(lambda activity, _: _log_one_plus(activity.periods_remaining), (0.5,), None, None),
 }
 SUMMARIES = ("events", "cells", "active", "first", "last", "recent")
 VALUE_TOTALS = ("total", "total_recent", "total_last")

@@ -30,7 +30,7 @@ def fit_logistic(design: np.ndarray, labels: np.ndarray) -> tuple[float, np.ndar
     coefficients = np.r_[np.log(base_rate / (1 - base_rate)), np.zeros(term_count)]
 
     def penalized_loss(log_odds: np.ndarray, coefficients: np.ndarray) -> float:
-        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+        softplus = np.maximum(log_odds, 0) + np.log(1 + np.exp(-np.abs(log_odds)))
         return float(softplus.sum() - labels @ log_odds + ridge @ coefficients**2 / 2)
 
     log_odds = np.full(len(labels), coefficients[0])

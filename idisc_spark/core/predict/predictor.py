@@ -72,7 +72,7 @@ class Predictor:
         measured = self.features.measure(activity, horizon.periods)
         classmates = Classmates.among(measured, batch.students, batch.is_classmate)
         scored = np.flatnonzero(batch.is_scored)
-        inputs = classmates.head_inputs(measured, scored, self.features, horizon)
+        inputs = classmates.head_inputs(measured.take(scored, axis=1), scored, self.features, horizon)
         if not batch.is_scored.all():
             activity = take_rows(activity, scored)
         return Prediction(batch.rows, horizon, activity, inputs)

@@ -106,9 +106,8 @@ def fit_horizons(features: Features, sample: Students) -> list[Horizon]:
         students = sample.where(needed)
         measured = features.measure(features.activity(students, periods), periods)
         classmates = Classmates.among(measured, students, is_classmate[needed])
-        return fit_horizon(
-            features, periods, students, measured, classmates, np.flatnonzero(is_trained[needed])
-        )
+        rows = np.flatnonzero(is_trained[needed])
+        return fit_horizon(features, periods, students, measured.take(rows, axis=1), classmates, rows)
 
     # The last horizons take the longest, so they are started first.
     with thread_pool() as pool:
@@ -123,16 +122,15 @@ def fit_horizon(
     classmates: Classmates,
     rows: np.ndarray,
 ) -> Horizon:
-    """Train the heads of one horizon on the `rows` of `students`. `measured` has shape (inputs, students)."""
-    training_inputs = measured.take(rows, axis=1)
+    """Train the heads of one horizon on the `rows` of `students`. `measured` has shape (inputs, rows)."""
     labels = students.label[rows]
-    usual = training_inputs.mean(axis=1)
+    usual = measured.mean(axis=1)
     untrained = Horizon(
         periods=periods,
         students=len(labels),
         positives=int(labels.sum()),
         usual=usual,
-        spread=training_inputs.std(axis=1),
+        spread=measured.std(axis=1),
         reach=classmates.reach(usual),
         directions=np.zeros(0),
         heads={},

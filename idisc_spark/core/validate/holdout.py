@@ -85,9 +85,13 @@ def held_out(
 
     # A night can need the heads of an earlier horizon, so the horizons are started in order.
     with thread_pool() as pool:
-        yield from zip(schedule.horizons, pool.map(train_and_score, schedule.horizons), strict=True)
-        now = schedule.overall_night(windows, windows.start)
-        yield None, score(_FoldModels(folds, norms, heads, None), now, sample.is_labelled)
+        by_horizon = pool.map(train_and_score, schedule.horizons)
+        overall_night = schedule.overall_night(windows, windows.start)
+        overall = pool.submit(
+            score, _FoldModels(folds, norms, heads, None), overall_night, sample.is_labelled
+        )
+        yield from zip(schedule.horizons, by_horizon, strict=True)
+        yield None, overall.result()
 
 
 class _FoldInputs:
@@ -118,11 +122,13 @@ class _FoldInputs:
             patterns = pattern_inputs(embedding.astype(np.float32, order="F"))
             self._patterns.append((patterns, self._shared_classmates.sums_of(patterns)))
 
-    def of_fold(self, index: int) -> tuple[np.ndarray, Classmates]:
-        """Return one fold's inputs, of shape (inputs, students), and their sums over classmates."""
+    def of_fold(self, index: int, rows: np.ndarray) -> tuple[np.ndarray, Classmates]:
+        """Return one fold's inputs for some students, of shape (inputs, rows), and its sums over classmates.
+        """
         patterns, pattern_sums = self._patterns[index]
+        measured = np.vstack([patterns.take(rows, axis=1), self._shared.take(rows, axis=1)])
         sums = np.vstack([pattern_sums, self._shared_classmates.sums])
-        return np.vstack([patterns, self._shared]), replace(self._shared_classmates, sums=sums)
+        return measured, replace(self._shared_classmates, sums=sums)
 
 
 def _joined(bases: list[Basis]) -> Basis:
@@ -139,7 +145,7 @@ def _train(
     trained = []
     for index, fold in enumerate(folds):
         rows = np.flatnonzero(enough_for_a_head(fold.training & at_risk, is_last_horizon))
-        measured, classmates = inputs.of_fold(index)
+        measured, classmates = inputs.of_fold(index, rows)
         trained.append(
             fit_horizon(fold.features, inputs.periods, inputs.students, measured, classmates, rows)
         )
@@ -179,7 +185,7 @@ class _FoldModels:
             zip(self.folds, self.heads[head_periods].result(), strict=True)
         ):
             is_test = fold.test[batch.rows]
-            measured, classmates = inputs.of_fold(index)
+            measured, classmates = inputs.of_fold(index, columns[is_test])
             head_inputs = classmates.head_inputs(measured, columns[is_test], fold.features, horizon)
             log_odds = {name: head.log_odds(head_inputs) for name, head in horizon.heads.items()}
             predictions.append(HeldOut(fold.split, batch.rows[is_test], log_odds))

@@ -105,8 +105,8 @@ def _top_of_list(percent: int, positives: np.ndarray, students: np.ndarray) -> d
     were drawn by lot. Recall is None if no student is positive.
     """
     flagged = students.sum() * percent / 100
-    students_listed = np.cumsum([0, *students[::-1]])
-    positives_listed = np.cumsum([0, *positives[::-1]])
+    students_listed = np.cumsum(np.append(0, students[::-1]))
+    positives_listed = np.cumsum(np.append(0, positives[::-1]))
     true_positives = float(np.interp(flagged, students_listed, positives_listed))
     recall = true_positives / float(positives.sum()) if positives.any() else None
     return {"percent": percent, "precision": true_positives / float(flagged), "recall": recall}

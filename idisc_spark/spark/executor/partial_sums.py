@@ -19,7 +19,7 @@ PARTIAL_SUM_SCHEMA = pa.schema(
     [("bucket", pa.int64()), *((name, pa.binary()) for name in ARRAY_TYPES), ("pass_counts", pa.string())]
 )
 # This bounds a worker's memory, whatever the size of its task.
-_EVENTS_AT_ONCE = 2_000_000
+_EVENTS_AT_ONCE = 4_000_000
 
 
 def sum_events(time_scale: TimeScale, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -101,7 +101,8 @@ def _note_latest_events(
     newest_tick = np.full(len(addresses), NO_TICK)
     np.maximum.at(newest_tick, student, ticks)
     # The address 0, of rows that have no student, may take one of these ranks.
-    for index in np.argsort(-newest_tick)[: LATEST_STUDENTS + 1].tolist():
+    ranks = min(LATEST_STUDENTS + 1, len(addresses))
+    for index in np.argpartition(newest_tick, -ranks)[-ranks:].tolist():
         if newest_tick[index] != NO_TICK:
             pass_counts.note_event(int(addresses[index]), time_scale.instant(int(newest_tick[index])))
 
