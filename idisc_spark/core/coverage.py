@@ -78,7 +78,7 @@ def count_active(
 
     The shape is (1 + watched, groups, periods): first with any event, and then with each watched value.
     """
-    totals = np.zeros((1 + len(watched), groups.max() + 1, grid.periods))
+    totals = np.zeros((groups.max() + 1, 1 + len(watched), grid.periods), np.int32)
     for rows in chunk_rows(counts, grid.periods):
         chunk = row_range(counts, rows)
         entry_period = grid.period(chunk.indices)
@@ -89,9 +89,12 @@ def count_active(
             [sum_by_column(chunk, chosen, entry_period, grid.periods) for chosen in selections], 1
         )
         is_active &= np.arange(grid.periods) < periods_present[rows, None, None]
-        for members in rows_by_group(groups[rows]):
-            totals[:, groups[rows][members[0]]] += is_active[members].sum(axis=0, dtype=np.int32)
-    return totals
+        students = np.arange(len(is_active))
+        membership = csr_array(
+            (np.ones(len(students), np.int32), (groups[rows], students)), (len(totals), len(students))
+        )
+        totals += (membership @ is_active.reshape(len(students), -1)).reshape(totals.shape)
+    return totals.swapaxes(0, 1)
 
 
 def _common_values(counts: csr_array, grid: Grid) -> dict[Value, float]:

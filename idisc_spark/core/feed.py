@@ -5,18 +5,20 @@ It then counts for nothing, as a holiday should. If it is all but empty, and at 
 broken.
 
 A feed breaks on a date, so students who started on different dates are lined up by the calendar. A "slot" is
-a period of that shared calendar, counted from the cohort's earliest start.
+a period of that shared calendar. The cohorts' calendars are laid end to end, so that all can be judged at
+once.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.special import pdtr
 
 from idisc_spark import thresholds
 
+from . import budget
 from .coverage import Norms, Value, count_active, count_present
 from .grid import Grid
 from .rows import rows_by_group
@@ -47,7 +49,7 @@ class Feed:
     broken: np.ndarray
     """For each student, whether too little is known to score them."""
     first_slot: np.ndarray
-    """The slot of each student's first period. The cohorts' calendars are laid end to end."""
+    """The slot of each student's first period."""
     skipped_slots: np.ndarray
     """The slots that count for nothing, sorted."""
 
@@ -80,6 +82,41 @@ class Feed:
         return replace(students, counts=counts, windows=windows)
 
 
+@dataclass(frozen=True)
+class _Calendars:
+    """Some whole cohorts, laid end to end. `rows` and `first_slot` are by student, and the rest by cohort."""
+
+    rows: np.ndarray
+    """The students' row numbers, one cohort after another."""
+    first_slot: np.ndarray
+    row_bounds: np.ndarray
+    slot_bounds: np.ndarray
+    """Where each cohort's rows and slots begin, and then where the last one's end."""
+    origin: np.ndarray
+    step: np.ndarray
+    """The instant at which a cohort's first slot begins, and the length of its slots."""
+
+    @classmethod
+    def of(cls, students: Students, rows: np.ndarray, periods: int, first_free_slot: int) -> Self:
+        """Lay out the cohorts of `rows`, which are sorted by cohort, in the slots from `first_free_slot` on.
+        """
+        _, first_rows, cohort = np.unique(students.part[rows], return_index=True, return_inverse=True)
+        start = students.windows.start[rows]
+        step = students.windows.step[rows]
+        origin = np.minimum.reduceat(start, first_rows)
+        offsets = np.rint((start - origin[cohort]) / step).astype(int)
+        slot_bounds = first_free_slot + np.append(
+            0, np.cumsum(np.maximum.reduceat(offsets, first_rows) + periods)
+        )
+        row_bounds = np.append(first_rows, len(rows))
+        longest_step = np.maximum.reduceat(step, first_rows)
+        return cls(rows, slot_bounds[cohort] + offsets, row_bounds, slot_bounds, origin, longest_step)
+
+    def instant(self, cohort: int, slot: int) -> float:
+        """Return the instant at which one of a cohort's slots begins."""
+        return float(self.origin[cohort] + self.step[cohort] * (slot - self.slot_bounds[cohort]))
+
+
 def judge_feed(
     students: Students, elapsed: np.ndarray, grid: Grid, norms: Norms | None, lag: float | None
 ) -> Feed:
@@ -91,89 +128,83 @@ def judge_feed(
     windows = students.windows
     periods_present = np.minimum(elapsed, windows.periods_enrolled)
     begun = np.flatnonzero(elapsed > 0)
-    is_empty, may_be_quiet = _screen_cohorts(students, begun, periods_present, norms)
-
+    is_empty = _has_an_empty_log(students, begun, periods_present, norms)
     gaps = []
-    broken = np.zeros(len(students), bool)
-    for index in rows_by_group(students.part[is_empty]):
-        rows = is_empty[index]
+    for index in rows_by_group(students.part[begun[is_empty]]):
+        rows = begun[is_empty][index]
         last = (windows.start[rows] + elapsed[rows] * windows.step[rows]).max()
         gaps.append(Gap("empty", None, windows.start[rows].min(), last, rows))
-        broken[rows] = True
 
+    # The students who are in no calendar get slots below 0, of which none is ever skipped.
     first_slot = np.full(len(students), -grid.periods)
     skipped_slots = [np.zeros(0, int)]
-    next_free_slot = 0
-    for index in rows_by_group(students.part[may_be_quiet]):
-        assert norms is not None
-        rows = may_be_quiet[index]
-        offsets = np.rint((windows.start[rows] - windows.start[rows].min()) / windows.step[rows]).astype(int)
-        cohort_gaps = []
-        for problem, value, first, last, slots in _quiet_stretches(
-            students, rows, offsets, periods_present[rows], grid, norms, lag
-        ):
-            touched = rows[_slots_within(slots, offsets, elapsed[rows]) > 0]
-            cohort_gaps.append(Gap(problem, value, first, last, touched))
-            broken[touched] |= problem != "quiet"
-            skipped_slots.append(next_free_slot + slots)
-        gaps += [gap for gap in cohort_gaps if gap.problem != "quiet" or not broken[gap.rows].all()]
-        first_slot[rows] = next_free_slot + offsets
-        next_free_slot += offsets.max() + grid.periods
+    if norms is not None:
+        for calendars in _in_calendars(students, begun[~is_empty], grid.periods):
+            first_slot[calendars.rows] = calendars.first_slot
+            for gap, slots in _quiet_stretches(students, calendars, elapsed, grid, norms, lag):
+                gaps.append(gap)
+                skipped_slots.append(slots)
 
+    broken = np.zeros(len(students), bool)
+    for gap in gaps:
+        broken[gap.rows] |= gap.problem != "quiet"
+    gaps = [gap for gap in gaps if gap.problem != "quiet" or not broken[gap.rows].all()]
     skipped = np.unique(np.concatenate(skipped_slots))
     has_no_period_left = (elapsed > 0) & (_slots_within(skipped, first_slot, elapsed) >= elapsed)
     return Feed(gaps, broken | has_no_period_left, first_slot, skipped)
 
 
-def _screen_cohorts(
-    students: Students, begun: np.ndarray, periods_present: np.ndarray, norms: Norms | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pick from the rows `begun` those whose cohort's log is empty, and those whose cohort could be quiet.
-
-    A cohort so small that even total silence could be chance is in neither, which spares a search of each.
-    """
-    cohort = np.unique(students.part[begun], return_inverse=True)[1]
-    has_events = np.diff(students.counts.indptr)[begun] > 0
-    with_events = np.bincount(cohort, has_events)
+def _has_an_empty_log(
+    students: Students, rows: np.ndarray, periods_present: np.ndarray, norms: Norms | None
+) -> np.ndarray:
+    """Tell, for each of the students in `rows`, whether hardly any of their cohort has had an event."""
+    cohort = np.unique(students.part[rows], return_inverse=True)[1]
+    with_events = np.bincount(cohort, np.diff(students.counts.indptr)[rows] > 0)
     if norms is None:
         is_empty = (np.bincount(cohort) >= thresholds.SMALLEST_TYPICAL_COHORT) & (with_events == 0)
-        return begun[is_empty[cohort] & (students.cohort[begun] != "")], begun[:0]
+        return is_empty[cohort] & (students.cohort[rows] != "")
+    expected = np.bincount(cohort, norms.share_reached(periods_present[rows]))
+    can_tell = expected >= thresholds.FEWEST_EXPECTED_STUDENTS
+    return (can_tell & (with_events <= thresholds.EMPTY_SHARE * expected))[cohort]
 
-    expected = np.bincount(cohort, norms.share_reached(periods_present[begun]))
-    is_empty = (expected >= thresholds.FEWEST_EXPECTED_STUDENTS) & (
-        with_events <= thresholds.EMPTY_SHARE * expected
-    )
-    active_periods_by = np.concatenate([[0], np.cumsum(norms.active.max(axis=0))])
-    expected_active_periods = np.bincount(cohort, active_periods_by[periods_present[begun]])
-    may_be_quiet = ~is_empty & _is_beyond_chance(np.zeros(len(expected)), expected_active_periods)
-    return begun[is_empty[cohort]], begun[may_be_quiet[cohort]]
+
+def _in_calendars(students: Students, rows: np.ndarray, periods: int) -> Iterator[_Calendars]:
+    """Lay out the cohorts of the students in `rows`, as many whole cohorts at a time as memory allows."""
+    rows = rows[np.argsort(students.part[rows], kind="stable")]
+    cohort_starts = np.searchsorted(students.part[rows], students.part[rows])
+    first_free_slot = 0
+    for index in rows_by_group(cohort_starts * periods // budget.CHUNK_PERIODS):
+        calendars = _Calendars.of(students, rows[index], periods, first_free_slot)
+        first_free_slot = calendars.slot_bounds[-1]
+        yield calendars
 
 
 def _quiet_stretches(
     students: Students,
-    rows: np.ndarray,
-    offsets: np.ndarray,
-    periods_present: np.ndarray,
+    calendars: _Calendars,
+    elapsed: np.ndarray,
     grid: Grid,
     norms: Norms,
     lag: float | None,
-) -> Iterator[tuple[Problem, Value | None, float, float, np.ndarray]]:
-    """Yield the quiet stretches of the cohort in `rows`, whose first periods are in the slots `offsets`.
-
-    Each is its problem, the watched value that is lacking, its first and last instant, and its slots.
+) -> Iterator[tuple[Gap, np.ndarray]]:
+    """Yield each quiet stretch in some cohorts' `calendars` as a gap, with the slots that count for nothing.
     """
-    origin = students.windows.start[rows].min()
-    step = students.windows.step[rows].max()
-    lag = step if lag is None else lag
-
-    # These three have shape (distinct starts, periods), the last for all events and each watched value.
-    starts, start_index = np.unique(offsets, return_inverse=True)
+    rows = calendars.rows
+    periods_present = np.minimum(elapsed[rows], students.windows.periods_enrolled[rows])
+    # These three have shape (distinct first slots, periods), the last for all events and each watched value.
+    starts, start_index = np.unique(calendars.first_slot, return_inverse=True)
     slot_numbers = starts[:, None] + np.arange(grid.periods)
     present = count_present(start_index, periods_present, grid.periods)
     active = count_active(students.counts[rows], grid, norms.watched, start_index, periods_present)
 
+    # From here on, arrays have an entry for each slot in which any student is present.
     is_occupied = present > 0
+    if not is_occupied.any():
+        return
     slots, slot_index = np.unique(slot_numbers[is_occupied], return_inverse=True)
+    slot_cohort = np.searchsorted(calendars.slot_bounds, slots, side="right") - 1
+    is_first = np.diff(slot_cohort, prepend=-1) != 0
+    is_last = np.diff(slot_cohort, append=-1) != 0
     present_by_slot = np.bincount(slot_index, present[is_occupied])
     is_wholly_quiet = np.zeros(len(slots), bool)
     for value, value_active, usual_share in zip([None, *norms.watched], active, norms.active, strict=True):
@@ -181,58 +212,73 @@ def _quiet_stretches(
         observed = np.bincount(slot_index, value_active[is_occupied])
         # Where all events are lacking, it is no news that each value's are.
         observed = np.where(is_wholly_quiet, present_by_slot, observed)
-        is_optional = value in norms.optional
-        if is_optional and _is_little_used(observed, expected):
-            continue
-        for run in _quiet_runs(observed, expected):
-            if is_optional and run.start == 0:
-                continue
-            first = origin + step * slots[run.start]
-            last = origin + step * (slots[run.stop - 1] + 1)
-            problem = _problem(run, observed, expected, last - first, step, lag)
-            yield problem, value, first, last, slots[run][expected[run] > 0]
+        runs = _quiet_runs(observed, expected, is_first, is_last)
+        if value in norms.optional and runs:
+            is_little_used = _is_little_used(observed, expected, slot_cohort)
+            runs = [run for run in runs if not (is_first[run.start] or is_little_used[run.start])]
+        for run in runs:
+            cohort = slot_cohort[run.start]
+            first = calendars.instant(cohort, slots[run.start])
+            last = calendars.instant(cohort, slots[run.stop - 1] + 1)
+            ends = is_first[run.start], is_last[run.stop - 1]
+            problem = _problem(observed[run], expected[run], ends, last - first, calendars.step[cohort], lag)
+            skipped = slots[run][expected[run] > 0]
+            members = slice(*calendars.row_bounds[cohort : cohort + 2])
+            is_touched = _slots_within(skipped, calendars.first_slot[members], elapsed[rows[members]]) > 0
+            yield Gap(problem, value, first, last, rows[members][is_touched]), skipped
             if value is None:
                 is_wholly_quiet[run] = expected[run] > 0
 
 
-def _is_little_used(observed: np.ndarray, expected: np.ndarray) -> bool:
-    """Tell whether a course had well under the expected use of a value, up to the last slot with any."""
-    slots_in_use = len(np.trim_zeros(observed, "b"))
-    return bool(observed.sum() <= thresholds.LITTLE_USE_SHARE * expected[:slots_in_use].sum())
+def _is_little_used(observed: np.ndarray, expected: np.ndarray, slot_cohort: np.ndarray) -> np.ndarray:
+    """Tell for each slot whether its cohort had well under the expected use of a value, while it had any."""
+    index = np.arange(len(observed))
+    last_in_use = np.full(slot_cohort[-1] + 1, -1)
+    np.maximum.at(last_in_use, slot_cohort, np.where(observed > 0, index, -1))
+    expected_while_in_use = np.bincount(slot_cohort, expected * (index <= last_in_use[slot_cohort]))
+    return (np.bincount(slot_cohort, observed) <= thresholds.LITTLE_USE_SHARE * expected_while_in_use)[
+        slot_cohort
+    ]
 
 
-def _quiet_runs(observed: np.ndarray, expected: np.ndarray) -> list[slice]:
-    """Find the runs of slots with far fewer active students than expected, and too few for chance."""
+def _quiet_runs(
+    observed: np.ndarray, expected: np.ndarray, is_first: np.ndarray, is_last: np.ndarray
+) -> list[slice]:
+    """Find the runs of slots with far fewer active students than expected, and too few for chance.
+
+    `is_first` and `is_last` mark the ends of each cohort's slots, which no run crosses.
+    """
     quiet_level = thresholds.QUIET_SHARE * expected
     # Without the standard deviation, chance would break a long quiet stretch into pieces.
     is_low = observed <= quiet_level + np.sqrt(quiet_level)
-    if not (is_low & (expected > 0)).any():
-        return []
-    bounds = np.flatnonzero(np.diff(is_low, prepend=False, append=False)).reshape(-1, 2)
-
-    def sum_of_each_run(values: np.ndarray) -> np.ndarray:
-        before = np.concatenate([[0], np.cumsum(values)])
-        return before[bounds[:, 1]] - before[bounds[:, 0]]
-
-    is_quiet = _is_beyond_chance(sum_of_each_run(observed), sum_of_each_run(expected))
-    return [slice(start, stop) for start, stop in bounds[is_quiet].tolist()]
-
-
-def _is_beyond_chance(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Tell whether a Poisson count would hardly ever be as low as `observed`, even in a quieter cohort."""
-    return pdtr(observed.round(), thresholds.QUIET_TEST_ACTIVITY * expected) < thresholds.QUIET_BY_CHANCE
+    starts = np.flatnonzero(is_low & (is_first | ~np.roll(is_low, 1)))
+    stops = np.flatnonzero(is_low & (is_last | ~np.roll(is_low, -1))) + 1
+    run_observed = np.add.reduceat(observed * is_low, starts)
+    run_expected = np.add.reduceat(expected * is_low, starts)
+    # Could a Poisson count be so low, even in a cohort that is less active than expected?
+    chance = pdtr(run_observed, thresholds.QUIET_TEST_ACTIVITY * run_expected)
+    is_quiet = chance < thresholds.QUIET_BY_CHANCE
+    return list(map(slice, starts[is_quiet].tolist(), stops[is_quiet].tolist()))
 
 
 def _problem(
-    run: slice, observed: np.ndarray, expected: np.ndarray, length: float, step: float, lag: float
+    observed: np.ndarray,
+    expected: np.ndarray,
+    ends: tuple[bool, bool],
+    length: float,
+    step: float,
+    lag: float | None,
 ) -> Problem:
-    """Name a quiet `run` of slots, which lasts for `length`, by where it lies and how empty it is."""
-    is_at_start = run.start == 0
-    is_at_end = run.stop == len(observed)
+    """Name a quiet run of slots by how empty it is, how long it lasts, and where it lies.
+
+    `ends` tells whether it is at the start of its cohort's slots, and whether it is at their end.
+    """
+    is_at_start, is_at_end = ends
+    lag = step if lag is None else lag
     if is_at_start and is_at_end:
         return "empty"
     # One stray student does not show that a feed is alive.
-    is_outage = observed[run].sum() <= max(1, thresholds.OUTAGE_SHARE * expected[run].sum())
+    is_outage = observed.sum() <= max(1, thresholds.OUTAGE_SHARE * expected.sum())
     if is_outage and is_at_end and length > lag:
         return "stopped"
     if is_outage and is_at_start and length > min(lag, thresholds.SLOW_START_PERIODS * step):
