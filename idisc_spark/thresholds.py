@@ -124,6 +124,8 @@ MAX_CELLS = 5_000_000
 MOST_SLICES = 1_000
 # Each replayed night scores every running course, so more would take as long as years of nightly runs.
 MOST_REPLAYED_NIGHTS = 5_000
+# In numeric time each origin has nights of its own, up to as many origins as a year has days.
+MOST_ORIGINS_WITH_THEIR_NIGHTS = 366
 
 # --- Limits of a config (config/) ---
 

@@ -43,7 +43,7 @@ from idisc_spark.spark.row_status import time_column, with_row_status
 from idisc_spark.thresholds import FEWEST_PEOPLE, MOST_SLICES
 
 from .finished import open_labelled_log, run_on_finished_students
-from .replay import ListReplay, night_length, open_replay
+from .replay import ListReplay, find_night_length, open_replay
 from .study import Study
 
 Evaluation = dict[str, Any]
@@ -212,7 +212,7 @@ def _schedule(log: Log, predictor: Predictor, outcomes: Outcomes) -> Schedule:
         midway=is_judged_midway(log.settings),
         as_of=log.as_of,
         is_midterm=any(group.first_start < log.as_of < group.last_close for group in outcomes.groups),
-        night_length=night_length(log),
+        night_length=find_night_length(log),
     )
 
 

@@ -34,7 +34,7 @@ from idisc_spark.spark.ranking import (
     unrank_finished,
 )
 from idisc_spark.spark.windows import uses_calendar
-from idisc_spark.thresholds import MOST_REPLAYED_NIGHTS, MOST_ROSTER_GROUPS
+from idisc_spark.thresholds import MOST_ORIGINS_WITH_THEIR_NIGHTS, MOST_REPLAYED_NIGHTS, MOST_ROSTER_GROUPS
 
 from .finished import by_columns
 
@@ -79,7 +79,7 @@ class ListReplay:
 
     def of_held_out(self, sample: Students, probabilities: np.ndarray, schedule: Schedule) -> dict[str, Any]:
         """Judge the lists made from a sample's held-out `probabilities`, of shape (students, horizons)."""
-        schedule = replace(schedule, night_length=night_length(self.log))
+        schedule = replace(schedule, night_length=find_night_length(self.log))
         task = replaying.ReplayTask(schedule, _list_nights(self.log, schedule), includes_date=False)
         payloads = []
         for start in range(0, len(sample), _STUDENTS_A_PAYLOAD):
@@ -202,12 +202,18 @@ def open_replay(
     return ListReplay(log, quota, list(per), list(by))
 
 
-def night_length(log: Log) -> float | None:
-    """Return the time between a log's scoring jobs: a day, or a shorter step.
+def find_night_length(log: Log) -> float | None:
+    """Return the time between the nights on which a term is judged, or None if they may be at any instant.
 
-    None where times are no dates.
+    With dates it is a day, or a shorter step. Numeric time has no midnight, so each course is judged at the
+    end of its period, unless the roster has so many origins that they must share one night for each step.
     """
-    return min(log.clock.step or DAY, DAY) if log.clock.calendar and log.settings.time else None
+    if log.settings.time is None:
+        return None
+    if log.clock.calendar:
+        return min(log.clock.step or DAY, DAY)
+    origins, shortest_step = log.roster_rows.agg(F.count_distinct("_origin"), F.min("_step")).collect()[0]
+    return shortest_step if origins > MOST_ORIGINS_WITH_THEIR_NIGHTS else None
 
 
 def _list_nights(log: Log, schedule: Schedule) -> list[float]:

@@ -16,8 +16,9 @@ from idisc_spark.core.predict.features import Features
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.predict.training import fit_horizons
 from idisc_spark.core.validate.nights import log_odds_on
+from idisc_spark.workflows.evaluate import cross_validate
 from tests.frames import open_term, to_pandas, to_spark
-from tests.report.models import category, days
+from tests.report.models import category, days, study_of
 from tests.students import make_students
 from tests.workflows.lists import judged, published
 
@@ -142,3 +143,28 @@ def test_a_night_before_term_has_no_events_and_is_published(spark, tmp_path):
     idisc, *tables = open_term(spark, Simulation(students=200, days=[6]), "model.ranks=[1]")
     run = publish(idisc.fit(*tables), *tables, out=tmp_path, as_of="2025-08-30")
     assert run.check.students["not_started"] == 200
+
+
+def test_a_failure_in_cross_validation_is_raised_and_leaves_no_thread_waiting(monkeypatch):
+    def fail(*arguments):
+        raise MemoryError
+
+    monkeypatch.setattr("idisc_spark.core.validate.holdout.fit_horizon", fail)
+    with pytest.raises(MemoryError):
+        cross_validate(study_of([days(30), category("event", ["a", "b", "c"])], ranks=[1]), [])
+
+
+@pytest.mark.heavy
+def test_students_with_numeric_origins_of_their_own_are_judged_on_shared_nights(spark):
+    _, events, students = open_term(spark, Simulation(students=600, courses=1, days=[6]))
+    shift = f"{ID} / 101"
+    events = events.selectExpr("*", f"(unix_seconds(time) - 1756684800) / 86400 + {shift} AS day")
+    students = students.selectExpr("*", f"{shift} AS began")
+    modes = [Time("day", origin="began", step=1, periods=6), Category("event")]
+    idisc = IDisc(key=ID, label="dropout", positive=1, cohort="course", keep="began", modes=modes, ranks=[1])
+    model = idisc.fit(events, students)
+    third = model.evaluate(events, students)["splits"]["saved"]["by_horizon"]["3"]
+    nights = {night: to_pandas(model.transform(events, students, night)) for night in range(3, 10)}
+    scored = pd.concat(scores[np.ceil(scores.began + 3) == night] for night, scores in nights.items())
+    assert third["students"] == len(scored) == 600
+    assert third["model"]["mean_probability"] == pytest.approx(scored.probability.mean(), abs=1e-4)

@@ -85,13 +85,9 @@ def held_out(
 
     # A night can need the heads of an earlier horizon, so the horizons are started in order.
     with thread_pool() as pool:
-        by_horizon = pool.map(train_and_score, schedule.horizons)
-        overall_night = schedule.overall_night(windows, windows.start)
-        overall = pool.submit(
-            score, _FoldModels(folds, norms, heads, None), overall_night, sample.is_labelled
-        )
-        yield from zip(schedule.horizons, by_horizon, strict=True)
-        yield None, overall.result()
+        yield from zip(schedule.horizons, pool.map(train_and_score, schedule.horizons), strict=True)
+    overall_night = schedule.overall_night(windows, windows.start)
+    yield None, score(_FoldModels(folds, norms, heads, None), overall_night, sample.is_labelled)
 
 
 class _FoldInputs:
@@ -123,8 +119,7 @@ class _FoldInputs:
             self._patterns.append((patterns, self._shared_classmates.sums_of(patterns)))
 
     def of_fold(self, index: int, rows: np.ndarray) -> tuple[np.ndarray, Classmates]:
-        """Return one fold's inputs for some students, of shape (inputs, rows), and its sums over classmates.
-        """
+        """Return one fold's inputs for some students, of shape (inputs, rows), and its sums over classmates."""
         patterns, pattern_sums = self._patterns[index]
         measured = np.vstack([patterns.take(rows, axis=1), self._shared.take(rows, axis=1)])
         sums = np.vstack([pattern_sums, self._shared_classmates.sums])

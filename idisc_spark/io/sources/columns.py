@@ -65,7 +65,7 @@ def _lacking_column_messages(
 ) -> dict[str, str]:
     """Write an error message for each column that some file lacks and the config does not call `optional`.
 
-    The result is keyed by `plain` names, in which letter case and spacing do not count.
+    The result is keyed by `normal_name` names, in which letter case and spacing do not count.
     """
     example_by_name = {}
     for path, columns in columns_by_file.items():

@@ -60,7 +60,7 @@ def vanished_values(predictor: Predictor, counts: PassCounts) -> dict[str, list[
     horizons.
     """
     features = predictor.features
-    expected = np.zeros(len(features.inputs))
+    expected = counts.students["without a head"] * predictor.horizons[-1].usual.astype(float)
     for (_, periods), students in counts.scored.items():
         expected += students * predictor.at(periods).usual
     by_mode = defaultdict(list)

@@ -10,7 +10,7 @@ from idisc_spark.config.spelling import normal_name
 
 
 def columns_in(sql: str) -> set[str]:
-    """Return the `plain` names of the columns that `sql` mentions.
+    """Return the `normal_name` names of the columns that `sql` mentions.
 
     A nested field brings its parents, so `context.Time` gives both "context" and "context.time".
     """

@@ -51,7 +51,10 @@ class PassCounts:
     value_totals: dict[str, np.ndarray] = field(default_factory=dict)
     """By the mode's name, the used events at each position of its axis."""
     students: dict[str, float] = field(default_factory=lambda: defaultdict(int))
-    """Those who are "active", "idle", "expected idle" in a quiet cohort, and have "outrun" the model."""
+    """Those who are "active", "idle" or "expected idle", and those who have "outrun" the last horizon.
+
+    Of the last, the ones "without a head" have later periods that count, and are left out of `scored`.
+    """
     counted_until: Counter[float] = field(default_factory=Counter)
     """The students who should have events, by the end of their last complete period."""
 

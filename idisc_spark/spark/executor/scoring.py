@@ -188,7 +188,9 @@ def _count_night(
     _, cohort_of_student, cohort_sizes = np.unique(students.part, return_inverse=True, return_counts=True)
     for prediction in night.predictions:
         if prediction.activity.periods > last_horizon:
-            continue  # Training has nothing to compare their patterns with.
+            # Training has nothing to compare their patterns with.
+            pass_counts.students["without a head"] += len(prediction.rows)
+            continue
         cohorts, first_row, cohort_index, sizes = np.unique(
             cohort_of_student[prediction.rows], return_index=True, return_inverse=True, return_counts=True
         )
