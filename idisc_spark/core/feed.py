@@ -98,7 +98,7 @@ class _Calendars:
 
     @classmethod
     def of(cls, students: Students, rows: np.ndarray, periods: int, first_free_slot: int) -> Self:
-        """Lay out the cohorts of `rows`, which are sorted by cohort, in the slots from `first_free_slot` on."""
+        """Lay out the cohorts of `rows`, which are sorted by cohort, from `first_free_slot` on."""
         _, first_rows, cohort = np.unique(students.part[rows], return_index=True, return_inverse=True)
         start = students.windows.start[rows]
         step = students.windows.step[rows]
@@ -186,7 +186,7 @@ def _quiet_stretches(
     norms: Norms,
     lag: float | None,
 ) -> Iterator[tuple[Gap, np.ndarray]]:
-    """Yield each quiet stretch in some cohorts' `calendars` as a gap, with the slots that count for nothing."""
+    """Yield each quiet stretch in the `calendars` as a gap, with the slots that count for nothing."""
     rows = calendars.rows
     periods_present = np.minimum(elapsed[rows], students.windows.periods_enrolled[rows])
     # These three have shape (distinct first slots, periods), the last for all events and each watched value.

@@ -119,7 +119,7 @@ class _FoldInputs:
             self._patterns.append((patterns, self._shared_classmates.sums_of(patterns)))
 
     def of_fold(self, index: int, rows: np.ndarray) -> tuple[np.ndarray, Classmates]:
-        """Return one fold's inputs for some students, of shape (inputs, rows), and its sums over classmates."""
+        """Return one fold's inputs for some students, as (inputs, rows), and its sums over classmates."""
         patterns, pattern_sums = self._patterns[index]
         measured = np.vstack([patterns.take(rows, axis=1), self._shared.take(rows, axis=1)])
         sums = np.vstack([pattern_sums, self._shared_classmates.sums])
