@@ -17,6 +17,11 @@ from .harness import FOLDER, open_term, seconds, session, shuffled, sink, ten_te
 from .jobs import idisc_jobs, warm_up
 
 LAST_RELEASE = "ee03144"
+# These peers are so far behind that one round is enough.
+TIMED_ONCE = {
+    ("score", "DuckDB and LightGBM, with three reasons"),
+    ("fit", "pivot and MLlib's boosted trees"),
+}
 ROOT = Path(__file__).parents[1]
 
 
@@ -81,6 +86,8 @@ def main(students=200_000, rounds=3):
     for _ in range(rounds):
         for work, sides in jobs.items():
             for who, job in sides.items():
+                if (work, who) in times and (work, who) in TIMED_ONCE:
+                    continue
                 times.setdefault((work, who), []).append(seconds(job))
                 print(f"{work}, {who}: {times[work, who][-1]:.1f} s", file=sys.stderr, flush=True)
     print(f"| work | who | seconds | beside iDisc's time |\n{'|---' * 4}|")

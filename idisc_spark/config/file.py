@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from idisc_spark.errors import IDiscError, suggest_nearest
 
-from .modes import Bins, Category, Cycle, Time
+from .modes import MODE_CLASSES
 from .settings import Display, EventSettings, ModelSettings, Settings, StudentSettings
 from .sources import Lookup, Source
 
@@ -48,7 +48,7 @@ _KEYS_BY_SECTION: dict[str, list[str]] = {
     "model": list(ModelSettings.model_fields),
     "display": list(Display.model_fields),
     "lookup": list(Lookup.model_fields),
-    **{mode.kind: [field.name for field in fields(mode)] for mode in (Time, Category, Cycle, Bins)},
+    **{mode.kind: [field.name for field in fields(mode)] for mode in MODE_CLASSES},
 }
 _ALL_KEYS = {key for keys in _KEYS_BY_SECTION.values() for key in keys}
 # A source has only one of these.
@@ -182,7 +182,8 @@ def _describe_fault(fault: Mapping[str, Any]) -> str:
     if _is_unknown_key(fault):
         return _describe_unknown_key([str(part) for part in fault["loc"]])
     if fault["type"].startswith("union_tag"):
-        return f"`{setting}.kind` must be time, category, cycle or bins."
+        *kinds, last_kind = [mode.kind for mode in MODE_CLASSES]
+        return f"`{setting}.kind` must be {', '.join(kinds)} or {last_kind}."
     if fault["type"] == "missing":
         return f"The config needs `{setting}`."
     cause = fault["msg"].removeprefix("Value error, ")

@@ -1,10 +1,10 @@
-"""The four kinds of mode, as the user declares them."""
+"""The kinds of mode, as the user declares them."""
 
 import re
 from dataclasses import KW_ONLY
 from datetime import date, datetime
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import ConfigDict, Field
 from pydantic.dataclasses import dataclass
@@ -113,3 +113,4 @@ class Bins(_Mode):
 
 
 Mode = Annotated[Time | Category | Cycle | Bins, Field(discriminator="kind")]
+MODE_CLASSES = get_args(get_args(Mode)[0])
