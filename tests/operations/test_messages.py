@@ -90,5 +90,5 @@ def test_a_password_with_a_slash_or_an_at_sign_is_hidden(monkeypatch, url, shown
 def test_a_piece_of_a_password_that_a_driver_quotes_is_hidden(monkeypatch):
     monkeypatch.setattr(secrets, "_seen", set())
     monkeypatch.setenv("LMS", "horse/battery")
-    secrets.fill("jdbc:other://ann:${LMS}@db/lms", "events.options.url")
+    secrets.expand_variables("jdbc:other://ann:${LMS}@db/lms", "events.options.url")
     assert secrets.redact("Incorrect port value: horse") == "Incorrect port value: ***"
