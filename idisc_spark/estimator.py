@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 class IDisc:
-    """Takes any setting of a config as a keyword: `cohort="course"`, `ranks=[4, 2]`, `timezone=...`."""
+    """The settings from which a model is fitted, cross-validated or compared with other methods.
+
+    It takes any setting of a config as a keyword: `cohort="course"`, `ranks=[4, 2]`, `timezone=...`.
+    """
 
     def __init__(
         self,
@@ -94,6 +97,7 @@ class IDisc:
     def _study(
         self, events: "DataFrame", students: "DataFrame", as_of: When | None, by: Sequence[str] = ()
     ) -> "Study":
+        """Apply `students.where` to the roster, and run Spark's part of a fit."""
         from .io.sources.read import filter_roster
         from .workflows.study import gather
 

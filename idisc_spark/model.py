@@ -64,6 +64,7 @@ class IDiscModel:
 
     @property
     def embedding_names(self) -> list[str]:
+        """The patterns' names, such as "L0_C1_P2", in the order of the scores' `embedding`."""
         return [pattern.name for pattern in self.record.patterns]
 
     @property
@@ -115,13 +116,23 @@ class IDiscModel:
         return self._score_job(events, students, as_of).check()
 
     def explain(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "DataFrame":
-        """All of each student's `reasons`. With `base` they add up to the log-odds."""
+        """Return each student's `reasons` in full. Their contributions and `base` add up to the log-odds.
+
+        The other columns are the key, `status`, `horizon` and `probability`. A student who is not scored has
+        nulls for `probability`, `base` and `reasons`.
+        """
         return self._score_job(events, students, as_of).explanations()
 
     def student_tensors(
         self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
     ) -> "DataFrame":
-        """Each student's non-zero `cells` and their `counts`, before the transform."""
+        """Return a row for each student: the key, `horizon`, and the arrays `cells` and `counts`.
+
+        `horizon` is how many periods the student has completed by `as_of`, and only events in those count.
+        `cells` are the non-zero cells, as flat row-major indices over `axes`, which `np.unravel_index` turns
+        into positions. `counts` has the number of events in each, or their summed weight, before the
+        transform.
+        """
         return self._score_job(events, students, as_of).tensors()
 
     def typical(
@@ -132,7 +143,11 @@ class IDiscModel:
         as_of: When | None = None,
         top: int = 20,
     ) -> "DataFrame":
-        """The `top` students whose behaviour is most like a pattern, by a `similarity` from 0 to 1."""
+        """The `top` students whose behaviour is most like a pattern, by a `similarity` from 0 to 1.
+
+        `pattern` is one of `embedding_names`. The similarity is the cosine of the student's transformed
+        tensor with it, over their complete periods. The other columns are the key and `events`.
+        """
         from .workflows.typical import typical_students
 
         return typical_students(self.record, pattern, _tables(events, students), as_of, top)
@@ -140,7 +155,11 @@ class IDiscModel:
     def collective_tensors(
         self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
     ) -> "np.ndarray":
-        """The two classes' mean tensors, (2, *shape), before normalizing."""
+        """Return the two classes' mean tensors, (2, *shape), the negative class first.
+
+        They are weighted means of the transformed tensors of the students whom a fit would train on, on this
+        model's grid, and are not normalized.
+        """
         from .workflows.study import gather
 
         grid = self.record.predictor.features.grid

@@ -27,7 +27,7 @@ _SECRETS_IN_URL = (
 _MIN_HIDDEN_PIECE_LENGTH = 4
 
 _seen: set[str] = set()
-"""Every password that `fill` has met in this process, for `redact` to hide."""
+"""Every password that `expand_variables` has met in this process, for `redact` to hide."""
 
 
 def expand_variables(text: str, setting: str) -> str:
@@ -58,7 +58,7 @@ def expand_variables(text: str, setting: str) -> str:
 
 
 def expand_options(options: Mapping[str, Value], setting: str) -> dict[str, Value]:
-    """Apply `fill` to each of a source's options, whose key in the config is `setting`.
+    """Apply `expand_variables` to each of a source's options, whose key in the config is `setting`.
 
     Booleans stay as they are, and numbers become text.
     """
@@ -69,7 +69,7 @@ def expand_options(options: Mapping[str, Value], setting: str) -> dict[str, Valu
 
 
 def redact(text: str) -> str:
-    """Replace by *** each password in `text` that `fill` has met, or that is in a URL there."""
+    """Replace by *** each password in `text` that `expand_variables` has met, or that is in a URL there."""
     passwords = {*_seen, *_passwords_in_urls(text)} - {""}
     # The longest first, as one can be a piece of another.
     for password in sorted(passwords, key=len, reverse=True):
@@ -89,4 +89,5 @@ def _stands_for_a_password(placeholder: re.Match[str]) -> bool:
 
 
 def _passwords_in_urls(text: str) -> list[str]:
+    """Find the passwords in URLs and connection strings, as in user:password@host or password=..."""
     return [match["password"].strip("{}") for pattern in _SECRETS_IN_URL for match in pattern.finditer(text)]

@@ -112,11 +112,15 @@ def _common_values(counts: csr_array, grid: Grid) -> dict[Value, float]:
 def _coverage_quantile(
     students: Students, grid: Grid, watched: list[Value], quantile: float, side: Literal["lower", "higher"]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Work out `Norms.active` and `Norms.reached`, as that `quantile` of the cohorts in each period."""
+    """Work out `Norms.active` and `Norms.reached`, as that `quantile` over the `_pools` in each period.
+
+    Where the quantile falls between two pools, `side` says which is taken.
+    """
     enrolled = students.windows.periods_enrolled
     periods = np.arange(grid.periods)
 
     def low_share(counted: list[np.ndarray], pools: list[np.ndarray]) -> np.ndarray:
+        """Turn each pool's counts by period into shares, take their quantile, and then its local minimum."""
         present = np.array(
             [count_present(np.zeros_like(pool), enrolled[pool], len(periods)) for pool in pools]
         )
@@ -147,7 +151,10 @@ def _coverage_quantile(
 
 
 def _pools(students: Students, smallest: int) -> list[np.ndarray]:
-    """List the rows of each cohort, with small cohorts put together until they have `smallest` students."""
+    """List the rows of each part, with small parts put together until they have `smallest` students.
+
+    A remainder of fewer is dropped, unless it is all that there is.
+    """
     full_pools = []
     pool: list[int] = []
     for rows in rows_by_group(students.part):

@@ -7,6 +7,8 @@ broken.
 A feed breaks on a date, so students who started on different dates are lined up by the calendar. A "slot" is
 a period of that shared calendar. The cohorts' calendars are laid end to end, so that all can be judged at
 once.
+
+Throughout, a "cohort" is one of `Students.part`: a whole cohort, or a random share of a huge one.
 """
 
 from collections.abc import Iterator
@@ -61,6 +63,8 @@ class Feed:
         """Return the students as if their course had paused for the periods that count for nothing.
 
         Events in those periods are dropped, later events move earlier, and the windows get shorter.
+
+        `elapsed` is how many periods each student has completed.
         """
         if not len(self.skipped_slots):
             return students
@@ -156,7 +160,11 @@ def judge_feed(
 def _has_an_empty_log(
     students: Students, rows: np.ndarray, periods_present: np.ndarray, norms: Norms | None
 ) -> np.ndarray:
-    """Tell, for each of the students in `rows`, whether hardly any of their cohort has had an event."""
+    """Tell, for each of the students in `rows`, whether hardly any of their part has had an event.
+
+    Only those in `rows` are counted. `periods_present` is for all the students: the complete periods for
+    which each was enrolled.
+    """
     cohort = np.unique(students.part[rows], return_inverse=True)[1]
     with_events = np.bincount(cohort, np.diff(students.counts.indptr)[rows] > 0)
     if norms is None:
@@ -229,7 +237,10 @@ def _quiet_stretches(
 
 
 def _is_little_used(observed: np.ndarray, expected: np.ndarray, slot_cohort: np.ndarray) -> np.ndarray:
-    """Tell for each slot whether its cohort had well under the expected use of a value, while it had any."""
+    """Tell for each slot whether its cohort had well under the expected use of a value, while it had any.
+
+    Each array has an entry for each slot: the students active with the value, those expected, and the cohort.
+    """
     index = np.arange(len(observed))
     last_in_use = np.full(slot_cohort[-1] + 1, -1)
     np.maximum.at(last_in_use, slot_cohort, np.where(observed > 0, index, -1))
@@ -245,6 +256,8 @@ def _quiet_runs(
     """Find the runs of slots with far fewer active students than expected, and too few for chance.
 
     `is_first` and `is_last` mark the ends of each cohort's slots, which no run crosses.
+
+    `observed` and `expected` count the active students in each slot, and the runs are slices of them.
     """
     quiet_level = thresholds.QUIET_SHARE * expected
     # Without the standard deviation, chance would break a long quiet stretch into pieces.

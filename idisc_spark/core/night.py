@@ -23,7 +23,7 @@ Predicted = TypeVar("Predicted", covariant=True)
 
 
 class Status(IntEnum):
-    """The scores' column `status` holds these names, in lower case."""
+    """Whether a student is scored on a night. The scores' column `status` has these names in lower case."""
 
     SCORED = 0
     NOT_STARTED = 1

@@ -61,31 +61,31 @@ def plant(
         return unit_rows(rng.dirichlet(np.full(mode_size, concentration), size=count))
 
     rank = common + distinctive
-    factors = [random_unit_vectors(size, (2, rank)) for size in shape]  # Each (classes, rank, mode size)
+    row_factors = [random_unit_vectors(size, (2, rank)) for size in shape]  # Each (classes, rank, mode size)
     weights = rng.uniform(0.7, 1.3, size=(2, rank))
-    for factor in factors:
+    for factor in row_factors:
         factor[1, :common] = factor[0, :common]
     weights[1, :common] = weights[0, :common]
     if distinctive:
         # Give the classes equal totals, so that a common pattern is also the same share of each.
-        pattern_totals = weights * np.prod([factor.sum(axis=2) for factor in factors], axis=0)
+        pattern_totals = weights * np.prod([factor.sum(axis=2) for factor in row_factors], axis=0)
         distinctive_totals = pattern_totals[:, common:].sum(axis=1)
         weights[:, common:] *= distinctive_totals.mean() / distinctive_totals[:, None]
 
     parents = np.arange(children) % rank
     for mode, size in enumerate(shape):
-        child_vectors = unit_rows(factors[mode][:, parents] + random_unit_vectors(size, children))
-        factors[mode] = np.concatenate([factors[mode], child_vectors], axis=1)
+        child_vectors = unit_rows(row_factors[mode][:, parents] + random_unit_vectors(size, children))
+        row_factors[mode] = np.concatenate([row_factors[mode], child_vectors], axis=1)
     weights = np.hstack([weights, _CHILD_WEIGHT * weights[:, parents]])
 
-    factors_by_class = [[factor[label] for factor in factors] for label in range(2)]
-    rates = np.array([reconstruct(weights[label], factors_by_class[label]) for label in range(2)])
+    row_factors_by_class = [[factor[label] for factor in row_factors] for label in range(2)]
+    rates = np.array([reconstruct(weights[label], row_factors_by_class[label]) for label in range(2)])
     rates *= 2 * events / rates.sum()
     top_level_pattern = np.concatenate([np.arange(rank), parents])  # Each pattern itself, or its parent.
     return PlantedTensors(
         tensors=rng.poisson(rates).astype(float),
         rates=rates,
-        factors=[[factor.T for factor in class_factors] for class_factors in factors_by_class],
+        factors=[[factor.T for factor in class_factors] for class_factors in row_factors_by_class],
         distinctive=top_level_pattern >= common,
         parents=np.concatenate([np.full(rank, -1), parents]),
     )

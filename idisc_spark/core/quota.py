@@ -14,7 +14,7 @@ _PERCENTAGE = re.compile(r"(\d+(?:\.\d{1,4})?|\.\d{1,4}) ?%")
 
 @dataclass(frozen=True)
 class Quota:
-    """One of the two fields is set, and the other is 0."""
+    """The length of a list, as a number of students or as a share. One field is set, and the other is 0."""
 
     students: int = 0
     millionths: int = 0

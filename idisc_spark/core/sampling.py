@@ -27,7 +27,10 @@ class Sampling:
 
     @classmethod
     def within_budget(cls, labelled: int, unlabelled: int, nonzeros_each: float) -> Self:
-        """Choose the largest fractions of these students that the driver can hold."""
+        """Choose the largest fractions of these numbers of students that the driver can hold.
+
+        `nonzeros_each` is how many non-zero cells a student's tensor is expected to have.
+        """
         capacity = min(budget.SAMPLE_STUDENTS, budget.SAMPLE_NONZEROS / max(nonzeros_each, 1))
         labelled_fraction = min(1.0, capacity / labelled)
         unlabelled_fraction = min(labelled_fraction, _UNLABELLED_BUDGET * capacity / max(unlabelled, 1))
@@ -36,7 +39,10 @@ class Sampling:
         )
 
     def draw(self, students: Students) -> Students:
-        """Draw the sample from some whole cohorts. A cohort with no labelled student gives none."""
+        """Draw the sample from some whole parts. A part with no labelled student gives none.
+
+        Each drawn student's `sample_weight` is the inverse of their chance within their part.
+        """
         cohort = np.unique(students.part, return_inverse=True)[1]
         labelled = np.bincount(cohort, students.is_labelled)[cohort]
         # A small cohort gives `boost` times its share of students, once in `boost` times.

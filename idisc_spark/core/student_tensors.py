@@ -39,7 +39,10 @@ def per_entry(tensors: csr_array, per_student: np.ndarray) -> np.ndarray:
 
 
 def cut(counts: csr_array, grid: Grid, horizons: np.ndarray | int) -> csr_array:
-    """Keep only the first `horizons` periods of each student. It is one number, or one for each."""
+    """Keep only the events of each student's first `horizons` periods. The shape stays the same.
+
+    `horizons` is one number for all the students, or an array with one for each.
+    """
     if np.min(horizons, initial=grid.periods) >= grid.periods:
         return counts
     limit = per_entry(counts, horizons) if isinstance(horizons, np.ndarray) else horizons
@@ -57,7 +60,8 @@ def group_sums(tensors: csr_array, groups: np.ndarray, weights: np.ndarray, grou
 def sum_by_column(tensors: csr_array, amounts: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
     """Add each entry's amount to its column in its student's row, giving shape (students, width).
 
-    For true-or-false amounts, the result tells whether any was true.
+    `amounts` and `columns` have a value for each stored entry of `tensors`, which says only whose entry it
+    is. For true-or-false amounts, the result tells whether any was true.
     """
     # Making a CSR matrix dense adds up the entries that share a column.
     return csr_array((amounts, columns, tensors.indptr), shape=(tensors.shape[0], width)).toarray()

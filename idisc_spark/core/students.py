@@ -29,7 +29,7 @@ class AttributeColumn:
 
 @dataclass(frozen=True)
 class Students:
-    """Each array has one row for each student."""
+    """Some students' tensors, windows and roster values. Each array has one row for each student."""
 
     counts: csr_array
     """The student tensors before the transform, of shape (students, cells)."""

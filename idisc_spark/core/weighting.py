@@ -12,7 +12,7 @@ from .students import Students
 
 @dataclass(frozen=True)
 class Weighting:
-    """A student's weight is the other class's share of their stratum."""
+    """Weights that balance the classes. A student's weight is the other class's share of their stratum."""
 
     strata: np.ndarray
     """The strata's hashes, sorted."""

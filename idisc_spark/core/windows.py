@@ -78,7 +78,11 @@ class Windows:
         return np.where(np.isnan(self.end), ~(now > self.close), now < self.end)
 
     def has_outrun(self, now: Instants, periods: int) -> np.ndarray:
-        """Tell whether each student has completed more periods by `now` than a model with `periods` has."""
+        """Tell whether each student has completed more periods by `now` than a model with `periods` has.
+
+        That takes a whole further period, in a course that does not end within those `periods`. In a log with
+        no time mode, nobody has.
+        """
         another_has_passed = now >= self.start + (periods + 1) * self.step
         ends_within_them = self.end <= self.start + (periods + ROUNDING) * self.step
         return another_has_passed & ~ends_within_them & np.isfinite(self.close)

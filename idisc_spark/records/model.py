@@ -20,6 +20,8 @@ FORMAT = 3
 
 @dataclass(frozen=True)
 class TrainingRecord:
+    """What a model was trained on, by which release, and at which ranks."""
+
     version: str
     rows: RowAccounting
     students: StudentAccounting
@@ -45,10 +47,12 @@ class Record(Findings, _Heading):
 
     settings: Settings
     calendar: bool
+    """Whether the log's times are dates, and not plain numbers."""
     training: TrainingRecord
     predictor: Predictor
 
     def __post_init__(self) -> None:
+        """Raise `ValueError` unless each mode's factor has a row for each of the mode's labels."""
         features = self.predictor.features
         if features.grid.shape != tuple(map(len, features.basis.factors)):
             raise ValueError("the modes' labels do not match the patterns")

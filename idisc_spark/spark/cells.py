@@ -23,7 +23,10 @@ _SEARCHED_VALUES = 100
 
 
 def with_positions(log: Log, grid: Grid, columns: Sequence[str | Column]) -> DataFrame:
-    """Do as `with_row_status`, and add the position on each axis but time, as `_position0` and so on."""
+    """Return the events as `with_row_status` does, with each one's position on every axis but time.
+
+    The column for mode 0 is `_position0`, and so on. Unused rows stay. `columns` come from the roster.
+    """
     return with_row_status(log, columns, partial(_add_positions, log, grid))
 
 

@@ -33,6 +33,8 @@ _JOINED = ("_start", "_stop", "_step", "_address", "_likely_person", "_is_studie
 
 
 class Tables(NamedTuple):
+    """The user's two tables, the events and the roster, before they are bound to any settings."""
+
     events: DataFrame
     students: DataFrame
     filtered_out: DataFrame | None = None
@@ -51,7 +53,10 @@ class ModeColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class Log:
-    """Made by `open_log`. Its methods and properties only build plans, and start no job."""
+    """The events and the roster, bound to the settings. Made by `open_log`.
+
+    Its methods and properties only build plans, and start no job.
+    """
 
     settings: Settings
     """With the forms in which the tables proved to write their times and numbers."""
@@ -82,7 +87,7 @@ class Log:
 
     @property
     def longest_lag(self) -> float:
-        """The same as one number for the whole log. The roster must have been counted."""
+        """`lag` or, where that is None, the longest step of any course. The roster must have been counted."""
         assert self.roster_counts is not None
         return self.lag or self.roster_counts.longest_step
 
@@ -109,6 +114,8 @@ class Log:
         """Give each of the `events` its student's `_address`, these `columns`, and those that modes use.
 
         `_is_filtered_out` is true where `students.where` removed the student with just this key.
+
+        Every event stays. One whose key is not on the roster gets a null `_address`.
         """
         keys = self.keys
         counts = self.roster_counts

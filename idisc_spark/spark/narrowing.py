@@ -16,6 +16,8 @@ def within(field: Field, first: float, last: float) -> Column | None:
     """Make a condition that keeps the rows from about `first` to `last`, and any that may be unreadable.
 
     Returns None for times written as text, which a source cannot filter.
+
+    `first` and `last` are seconds since 1970.
     """
     column = field.column
     if isinstance(field.kind, T.IntegralType):

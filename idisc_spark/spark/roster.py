@@ -117,10 +117,7 @@ def _key_in_words(key_names: list[str], keys: Keys) -> Column:
 
 
 def _row_fault(windowed: DataFrame, key_names: list[str], keys: Keys) -> Column:
-    """Make the message for a row that is malformed, has no key or has a bad date.
-
-    It is null for a sound row.
-    """
+    """Make the message for a row that is malformed, has no key or has a bad date. Null for a sound row."""
     line = F.lit(None).cast("string")
     if MALFORMED in windowed.columns:
         line = F.substring(MALFORMED, 1, _SHOWN_CHARACTERS)

@@ -26,6 +26,8 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class RosterCounts:
+    """What `count_roster` found: the roster's size and dates, and which shortcuts a plan may take."""
+
     students: int
     largest_cohort: int
     span: tuple[float, float] | None

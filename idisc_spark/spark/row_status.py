@@ -28,8 +28,10 @@ def with_row_status(
     columns: Sequence[str | Column],
     derive: Callable[[DataFrame, list[int]], DataFrame] = lambda frame, modes: frame,
 ) -> DataFrame:
-    """Give each event its `_status`, its `_weight`, each mode's `_reading0` and so on, and its student's
-    `columns`.
+    """Join each event to its student, and add a `_status` that says whether it is used. No row is dropped.
+
+    `_status` is a `RowStatus`, or a key of `row_faults`. The rows also get each mode's `_reading0` and so on,
+    `_weight` if events have weights, and the student's `_address` and `columns`.
 
     `derive(frame, modes)` may add more columns from the readings of those modes. Modes that need no column of
     the roster are read before the join, so that a roster too large to broadcast has numbers shuffled, not
@@ -38,6 +40,7 @@ def with_row_status(
     line = log.malformed_line
 
     def with_readings(frame: DataFrame, needs_roster: bool) -> DataFrame:
+        """Add the readings of the modes that need the roster, or of those that do not, and `derive`."""
         modes = [mode for mode, column in enumerate(log.modes) if column.needs_roster == needs_roster]
         readings = {f"_reading{mode}": log.modes[mode].reading for mode in modes}
         if line is not None:
@@ -77,6 +80,7 @@ def row_faults(log: Log) -> dict[int, RowFault]:
     faults: dict[str, RowFault] = {}
 
     def add(reason: str, applies: Column, value: Column) -> None:
+        """Note a fault, or widen the one that already has this `reason`."""
         # Two modes can read one column, such as the day and the hour of one time.
         if reason in faults:
             applies |= faults[reason].applies

@@ -23,12 +23,16 @@ _ALL_EVENTS = -1
 
 
 class Frequency(NamedTuple):
+    """One value of a mode, and how many event rows have it."""
+
     spelling: str
     """The commonest way in which the value is written."""
     rows: int
 
 
 class Vocabulary(NamedTuple):
+    """The modes' values in the rows that `count_values` counted, which number `rows` in all."""
+
     values: dict[int, list[Frequency]]
     """By mode, most frequent first. A category's are only those that enough people share."""
     present: dict[int, int]

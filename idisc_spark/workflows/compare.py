@@ -21,7 +21,11 @@ from .study import Study
 
 
 def compare_methods(study: Study) -> dict[str, Any]:
-    """Cross-validate each method's patterns, with a head that sees only the students' projections on them."""
+    """Cross-validate each method's patterns, with a head that sees only the students' projections on them.
+
+    The result has `methods`, with a row of figures for each, and the `horizon` at which all were judged.
+    `students` counts those whom a fit would train on, and `sample` those who were cross-validated.
+    """
     options = replace(study.options, ranks=resolve_ranks(study.sums, study.options))
     # With leavers, the students who are still there at the end are nearly all of one class.
     length = int(np.median(study.labelled.windows.periods))
@@ -67,7 +71,10 @@ def _judge_method(study: Study, method: str, options: PatternOptions, horizon: i
 def _inputs_and_labels(
     study: Study, students: Students, basis: np.ndarray, horizon: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Project the students who are still enrolled at `horizon` on a `basis` of shape (cells, patterns)."""
+    """Project the students who are still enrolled at `horizon` on a `basis` of shape (cells, patterns).
+
+    Only their first `horizon` periods count. Returns the head's inputs, (patterns, students), and the labels.
+    """
     at_risk = students.where(students.windows.periods_enrolled >= horizon)
     tensors = transformed(cut(at_risk.counts, study.grid, horizon), study.settings.model.transform)
     return pattern_inputs(tensors @ basis), at_risk.label

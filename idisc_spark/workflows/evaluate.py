@@ -171,9 +171,7 @@ def _make_folds(study: Study) -> tuple[list[Fold], list[str]]:
 def _judge_every_horizon(
     log: Log, predictor: Predictor, outcomes: Outcomes
 ) -> tuple[list[JudgedSlice], PassCounts]:
-    """Run the pass that scores the students of `outcomes` at every horizon, and work out each slice's
-    metrics.
-    """
+    """Score the students of `outcomes` at every horizon, and return each slice's metrics and the counts."""
     cohort_sizes: Counter[str] = Counter()
     for group in outcomes.groups:
         cohort_sizes[group.cohort] += group.students
@@ -207,6 +205,7 @@ def _judge_every_horizon(
 
 
 def _schedule(log: Log, predictor: Predictor, outcomes: Outcomes) -> Schedule:
+    """Make the schedule on which a saved model is judged, with a night for each of its horizons."""
     return Schedule(
         horizons=[horizon.periods for horizon in predictor.horizons],
         midway=is_judged_midway(log.settings),
@@ -234,7 +233,10 @@ def _outcomes_known_by(log: Log) -> float:
 
 
 def _sliced_cohorts(settings: Settings, sizes: Counter[str]) -> list[str]:
-    """List the cohorts that get figures of their own: the largest of those that are not too small."""
+    """Name the cohorts that get figures of their own: the largest of those that are not too small.
+
+    `sizes` counts the students by the name of their cohort.
+    """
     if not settings.students.cohort:
         return []
     shown = [name for name, size in sizes.items() if size >= FEWEST_PEOPLE]
@@ -257,7 +259,8 @@ def _heading(
 def _by_slicing(judged: Iterable[JudgedSlice], by: Sequence[str]) -> dict[str, Any]:
     """Arrange the slices as one split of the evaluation file.
 
-    Each slice has its sizes and each head's metrics.
+    The keys are "by_horizon", "overall", "by_cohort", and "by" for the `by` columns. Each slice has its
+    `students` and `positives`, and each head's metrics under the head's name.
     """
     slicings: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for slicing, name, head, figures in sorted(judged, key=lambda row: row[:3]):

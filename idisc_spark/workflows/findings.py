@@ -91,8 +91,10 @@ def _patterns(study: Study, factorization: Factorization, basis: Basis) -> list[
 
 
 def _named_cells(basis: Basis, grid: Grid) -> list[np.ndarray]:
-    """For each mode, make an array of shape (patterns, values) that is 1 where a pattern's words name the
-    value.
+    """Mark the values that each pattern's description names, with 1 among zeros.
+
+    The result is row factors: (patterns, mode size) for each mode. So projecting a tensor on them sums the
+    cells that each description names.
     """
     by_pattern = [
         named_values([factor[:, column] for factor in basis.factors], grid) for column in range(len(basis))
@@ -135,7 +137,10 @@ def _with_rates(
 def _by_cohort(
     study: Study, patterns: list[Pattern], roster: Roster, basis: Basis, named_events: np.ndarray
 ) -> tuple[list[CohortLifts], list[Agreement]]:
-    """Work out each pattern's lift within each cohort, and how many cohorts agree with it."""
+    """Work out each pattern's lift within each cohort, and how many cohorts agree with it.
+
+    `named_events`, (students, patterns), is each labelled student's events in each pattern's named cells.
+    """
     students = study.labelled
     tensors = transformed(students.counts, study.settings.model.transform)
     weights = Weighting.among(students).of_students(students)
@@ -147,8 +152,7 @@ def _by_cohort(
 
 
 def _profiles(means: np.ndarray, basis: Basis) -> list[np.ndarray]:
-    """Split each class's activity in each pattern along each mode, giving arrays of shape (2, patterns,
-    values).
+    """Split each class's activity in each pattern along each mode: (2, patterns, mode size) by mode.
 
     `means` holds the two collective tensors. A pattern's peak cell counts in full.
     """
@@ -161,8 +165,9 @@ def _profiles(means: np.ndarray, basis: Basis) -> list[np.ndarray]:
 
 
 def _activity_maps(means: np.ndarray, grid: Grid) -> list[ActivityMap]:
-    """Sum the collective tensors down to each mode against time, or against the first mode if there is no
-    time.
+    """Sum the two collective tensors, `means`, down to a map of each other mode against time.
+
+    With no time mode, the first mode takes its place.
     """
     across = grid.time_axis or 0
     maps = []
@@ -177,7 +182,10 @@ def _activity_maps(means: np.ndarray, grid: Grid) -> list[ActivityMap]:
 
 
 def _mapped_positions(totals: np.ndarray, grid: Grid, mode: int) -> list[int]:
-    """Choose the positions of a mode that a map shows: the first ones of a time, or else the busiest."""
+    """Choose the positions of a mode that a map shows, in rising order.
+
+    They are the first ones of a time or a cycle, and otherwise those with the largest `totals`.
+    """
     if grid.axes[mode].kind in ("time", "cycle"):
         return list(range(min(len(totals), _MAPPED_PERIODS)))
     busiest = np.argsort(-totals, kind="stable")[: min(_MAPPED_VALUES, np.count_nonzero(totals))]

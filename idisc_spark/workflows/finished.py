@@ -67,6 +67,8 @@ def run_on_finished_students(
 
     Unless the user gave a date, a feed that has stalled is taken for an old export, made while its last
     courses were running. The pass is then run again without those courses.
+
+    Returns what `run_pass` made, and the accounting of its rows and students.
     """
     with stage("Checking the labels"):
         outcomes = known_outcomes(log, closed_by)

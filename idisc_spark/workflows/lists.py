@@ -56,7 +56,10 @@ class ScoredStudent(NamedTuple):
 
 
 class Lists:
-    """The constructor refuses files that could not be written, so call it before the heavy work."""
+    """Makes one night's advisors' lists from its ranked scores and those of the previous night.
+
+    The constructor refuses files that could not be written, so call it before the heavy work.
+    """
 
     def __init__(
         self, job: ScoreJob, roster: DataFrame, per: Sequence[str], files: ListFiles, sink: Sink
@@ -89,8 +92,9 @@ class Lists:
         )
 
     def gather(self, ranked: DataFrame) -> tuple[dict[str, ListDocument], ListChanges]:
-        """Make each file's content from tonight's ranked scores, which have `_cohort`, `_facts` and
-        `_is_tied`.
+        """Make each file's content, by file name, and count the changes since the previous night.
+
+        `ranked` is tonight's ranked scores, which still have `_cohort`, `_facts` and `_is_tied`.
         """
         earlier = (
             {} if self._previously_flagged is None else self._collect(self._previously_flagged, ["model_id"])
@@ -143,7 +147,11 @@ class Lists:
         return self._collect(ranked.where(is_wanted), details)
 
     def _collect(self, scores: DataFrame, details: Sequence[str | Column]) -> dict[str, ScoredStudent]:
-        """Collect some scores by key. An earlier night may lack some of tonight's columns."""
+        """Bring some scores to the driver, by the text of each student's key.
+
+        `details` are the columns for `ScoredStudent.details`. An earlier night may lack some of tonight's
+        kept columns, which are then blank.
+        """
         fields = {name: find_field(scores, name) for name in self._columns}
         cells = [_cell_column(fields[name], name in self._job.key_names) for name in self._columns]
         groups = [_group_column(fields[name]) for name in self._per]
@@ -185,6 +193,8 @@ class Lists:
             remarks.append("No more at risk than classmates.")
         if before and before.recipient not in (None, student.recipient):
             remarks.append("Was on another list before.")
+        # The student has completed more periods than the model's time mode has. Later events are in no cell,
+        # so the facts stop at its last period, and the advisor must not take them for tonight's.
         if facts.has_outrun:
             remarks.append(f"Figures are as at the end of {self._job.grid.unit} {len(by_period)}.")
         return ListedStudent(
@@ -202,7 +212,11 @@ class Lists:
     def _came_off(
         self, before: ScoredStudent, now: ScoredStudent | None
     ) -> tuple[Values | None, UnlistedStudent | None]:
-        """Return the recipient to tell, and what to tell them, if a student listed `before` has come off."""
+        """Return the recipient to tell, and what to tell them, about a student who was listed `before`.
+
+        `now` is tonight's row, or None if they are off the roster. There is nothing to tell, and so None, if
+        they are still listed for the same recipient.
+        """
         if now is None:
             why = "Is no longer on the roster."
             return before.recipient, UnlistedStudent(
@@ -225,6 +239,7 @@ class Lists:
         return ", ".join(dict.fromkeys(f"{name}: {value or 'none'}" for name, value in values))
 
     def _heading(self, earlier: dict[str, ScoredStudent]) -> ListHeading:
+        """Make the heading that all the files share. `earlier` is the previous night's flagged students."""
         record = self._job.record
         return ListHeading(
             title=record.settings.display.title or "Students at risk",
@@ -241,9 +256,9 @@ class Lists:
 
 
 def _previous_night(job: ScoreJob, sink: Sink) -> tuple[str | None, DataFrame | None]:
-    """Find the latest stored night before the job's, and its flagged students.
+    """Return the `as_of` of the latest stored night before the job's, and its flagged students' rows.
 
-    Both are None if it has none.
+    Both are None if there is no such night, or if it flagged nobody. Nights before it are not tried.
     """
     instant = job.log.clock.instant
     for as_of in sorted(sink.dates(), key=instant, reverse=True):
@@ -257,7 +272,10 @@ def _previous_night(job: ScoreJob, sink: Sink) -> tuple[str | None, DataFrame | 
 
 
 def _recipients(roster: DataFrame, fields: list[Field]) -> dict[Values, Values]:
-    """List those who may get a file, by the normal form that the ranking goes by, each with one spelling."""
+    """Map each recipient of a file, as their values of `fields` in normal form, to one spelling of those.
+
+    The ranking goes by the same normal form. With no `fields` there is one file, whose recipient is ().
+    """
     if not fields:
         return {(): ()}
     texts = list(map(text_of, fields))
@@ -288,6 +306,7 @@ def _cell_column(field: Field | None, is_key: bool) -> Column:
 
 
 def _group_column(field: Field | None) -> Column:
+    """Read a `--per` column in normal form, or as null where the night lacks it."""
     return F.lit(None).cast("string") if field is None else normal_form(text_of(field))
 
 

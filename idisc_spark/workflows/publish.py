@@ -53,7 +53,10 @@ def publish_night(
     list_path: storage.PathLike | None = None,
     replace: bool = False,
 ) -> Run:
-    """Score the tables, and store the night in `out` or `table` if the checks pass. See `model.publish`."""
+    """Score the tables, and store the night in `out` or `table` if the checks pass.
+
+    `idisc_spark.publish` describes the options.
+    """
     per = column_names(per)
     quota, files = checked_options(out, top, per, list_path)
     run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
@@ -157,7 +160,10 @@ def _keeping(record: Record, roster: DataFrame, per: list[str]) -> Record:
 def _rows_to_stage(
     job: ScoreJob, quota: Quota | None, per: list[str], for_lists: bool
 ) -> tuple[DataFrame, list[str]]:
-    """Plan the scores, ranked if there is a quota. Also name their columns that only flags and lists need."""
+    """Plan the scores, ranked if there is a quota, with the rows that hold the tasks' PASS_COUNTS.
+
+    Also return the names of the columns that only flags and lists need, which are not published.
+    """
     if quota is None:
         return job.scores([PASS_COUNTS]), []
     details = ["_cohort", "_facts"] if for_lists else ["_cohort"]

@@ -55,7 +55,7 @@ _LIST_COUNTS = {
 
 @dataclass(frozen=True)
 class ListReplay:
-    """Made by `open_replay`."""
+    """Replays a term's lists and judges them against the outcomes. Made by `open_replay`."""
 
     log: Log
     """Its roster also has the key as `_order0` and so on, `_per_0`, `_by0`, and `may_be_flagged`."""
@@ -66,9 +66,9 @@ class ListReplay:
     def of_model(
         self, predictor: Predictor, label: Column, schedule: Schedule, has_date: bool
     ) -> dict[str, Any]:
-        """Judge the lists of a saved model.
+        """Judge the lists that a saved model would have made, and return the evaluation's `lists`.
 
-        `label` is `Outcomes.label`. With `has_date`, so is that date's.
+        `label` is `Outcomes.label`. With `has_date`, the list of the date that the user gave is judged too.
         """
         log = with_roster_counted(self.log)
         task = replaying.ReplayTask(schedule, _list_nights(log, schedule), has_date)
@@ -125,7 +125,11 @@ class ListReplay:
         }
 
     def _ranked(self, nights: DataFrame, label: Column) -> DataFrame:
-        """Join the replayed rows to the roster, and keep those that have a rank on their night."""
+        """Join the replayed rows to the roster, and keep those that have a rank on their night.
+
+        A row is one student on one night, with the columns of `replaying.REPLAY_SCHEMA`, `label`, `rank` and
+        `flagged`.
+        """
         roster = self.log.roster()
         order, per, by = [
             [name for name in roster.columns if name.startswith(prefix)]
@@ -138,6 +142,9 @@ class ListReplay:
 
     def _count(self, ranked: DataFrame) -> DataFrame:
         """Count the `ranked` rows by `kind` of figure and `value`, such as "horizon" and "4".
+
+        The other columns are the fields of `ListCounts`. For the kind "lead", `flagged` counts leavers, and
+        the value is the periods from their first flag to their exit, or null if they were never flagged.
 
         All come from one query, as the ranking cannot be cached on every platform.
         """
@@ -182,9 +189,9 @@ def open_replay(
     per: Sequence[str],
     calendar: bool | None = None,
 ) -> ListReplay | None:
-    """Check every column that judging the lists will need, without scanning the events.
+    """Prepare to judge lists of `top` students, or return None if `top` is None.
 
-    None without `top`.
+    It checks every column that will be needed, without scanning the events.
     """
     quota = quota_for(top, per)
     if quota is None:

@@ -34,15 +34,13 @@ _COMPUTED = ("embedding", "status", "probability", "reasons", "horizon", "events
 
 @dataclass(frozen=True)
 class ScoreJob:
-    """Each frame that it gives is lazy, and reads the events once."""
+    """A model bound to one night's tables. Each frame that it gives is lazy, and reads the events once."""
 
     record: Record
     log: Log
     key: dict[str, Field]
     kept: dict[str, Field]
-    """The roster's columns that the scores hold, by their names in the pass, which fails on some of the
-    user's.
-    """
+    """The roster's columns that the scores hold, by alias, as the pass fails on some of the user's names."""
 
     @classmethod
     def open(cls, record: Record, tables: Tables, as_of: When | None) -> Self:
@@ -99,12 +97,21 @@ class ScoreJob:
         return scored.select(*_renamed(self.key), *in_order, *_renamed(self.kept), *extra)
 
     def explanations(self) -> DataFrame:
-        """Return each student's `base` and all their reasons."""
+        """Return a row for each student: the key, `status`, `horizon`, `probability`, `base` and `reasons`.
+
+        `base` and the contributions of all the `reasons` add up to the log-odds. The last three columns are
+        null for a student who is not scored.
+        """
         columns = ["status", "horizon", "probability", "base", "reasons"]
         return self._scored(columns, most_reasons=None).select(*_renamed(self.key), *columns)
 
     def tensors(self) -> DataFrame:
-        """Return each student's non-zero cells and their counts."""
+        """Return a row for each student: the key, `horizon`, and the arrays `cells` and `counts`.
+
+        `horizon` is how many periods the student has completed by `as_of`, and only events in those count.
+        `cells` are the non-zero cells, as flat row-major indices in the grid. `counts` has the number of
+        events in each, or their summed weight, before the transform.
+        """
         schema = _schema_of(self.key).add("horizon", T.IntegerType())
         schema.add("cells", T.ArrayType(T.IntegerType())).add("counts", T.ArrayType(T.DoubleType()))
         work = partial(scoring.list_cells, self.grid, self.log.as_of, schema.names)
@@ -112,7 +119,11 @@ class ScoreJob:
         return tensors.select(*_renamed(self.key), "horizon", "cells", "counts")
 
     def most_like(self, pattern: int, top: int) -> DataFrame:
-        """Return the `top` students whose tensors are most like the pattern with this index."""
+        """Return the `top` students whose tensors are most like the pattern with this index.
+
+        The columns are the key, `events`, and `similarity`, which is the cosine of the transformed tensor
+        with the pattern. Students whose similarity is 0 are left out.
+        """
         schema = _schema_of(self.key).add("similarity", T.DoubleType()).add("events", T.DoubleType())
         features = broadcast(self.log.spark, self.record.predictor.features)
         work = partial(scoring.compare_with_pattern, features, pattern, schema.names)
@@ -162,7 +173,11 @@ class ScoreJob:
         )
 
     def _scored(self, columns: Sequence[str], most_reasons: int | None) -> DataFrame:
-        """Run `scoring.score_cohorts` for the carried columns and these others."""
+        """Plan the scoring pass, giving the carried roster columns under their aliases, and `columns`.
+
+        `columns` are keys of `scoring.COLUMN_TYPES`. Each student gets up to `most_reasons`, or all if it is
+        None.
+        """
         carried = self.key | self.kept
         schema = _schema_of(carried)
         for name in columns:

@@ -44,8 +44,10 @@ class Study:
     settings: Settings
     """With the forms of time and number that the data proved."""
     calendar: bool
+    """Whether the log's times are dates, and not plain numbers."""
     as_of: float
     lag: float | None
+    """How long the feed may be silent, or None for one step."""
     grid: Grid
     sums: ClassSums
     """Of all the students trained on."""
@@ -68,6 +70,7 @@ class Study:
 
     @property
     def has_classmates(self) -> bool:
+        """Whether inputs are taken beside classmates', which needs `model.classmates` and a named cohort."""
         return self.settings.model.classmates and bool(self.settings.students.cohort)
 
     @cached_property
@@ -76,6 +79,7 @@ class Study:
 
     @cached_property
     def attributes(self) -> list[Attribute]:
+        """What the sample's labelled students show of each of `students.attributes`."""
         columns = zip(self.settings.students.attributes, self.labelled.attributes, strict=True)
         return [Attribute.learn(name, column, self.labelled.likely_person) for name, column in columns]
 
@@ -97,8 +101,7 @@ class Study:
 def gather(
     tables: Tables, settings: Settings, as_of: When | None, by: Sequence[str] = (), grid: Grid | None = None
 ) -> Study:
-    """Run Spark's part of a fit: check the tables, learn the grid, and bring back the class sums and a
-    sample.
+    """Run Spark's part of a fit: check the tables, learn the grid, and fetch the class sums and a sample.
 
     A `grid` that is given is used as it is. `by` names roster columns that the sample is to carry as text.
     """

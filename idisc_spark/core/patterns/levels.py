@@ -119,10 +119,10 @@ def _subtract_level(residual: np.ndarray, level: Level, kept_slices: list[np.nda
     divided by `peak`, so the level is cut and divided likewise.
     """
     for label, weights in enumerate(level.weights):
-        factors = [
+        row_factors = [
             factor[:, is_kept] for factor, is_kept in zip(level.row_factors(label), kept_slices, strict=True)
         ]
-        residual[label] -= reconstruct(weights / peak, factors)
+        residual[label] -= reconstruct(weights / peak, row_factors)
 
 
 def _rms_norms(tensors: np.ndarray) -> np.ndarray:

@@ -24,62 +24,63 @@ def balanced_split(shape: Sequence[int]) -> int:
     return min(range(1, len(shape)), key=rows_plus_columns)
 
 
-def khatri_rao(factors: Sequence[np.ndarray]) -> np.ndarray:
+def khatri_rao(row_factors: Sequence[np.ndarray]) -> np.ndarray:
     """Return each pattern's outer product over the modes, flattened in C order: (..., patterns, cells).
 
-    `factors` has one array for each mode, (..., patterns, mode size).
+    `row_factors` has one array for each mode, (..., patterns, mode size).
     """
-    product = factors[-1]
-    for factor in reversed(factors[:-1]):
+    product = row_factors[-1]
+    for factor in reversed(row_factors[:-1]):
         cell_count = factor.shape[-1] * product.shape[-1]
         outer = factor[..., :, None] * product[..., None, :]
         product = outer.reshape(*factor.shape[:-1], cell_count)
     return product
 
 
-def contract_others(partial: np.ndarray, factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
+def contract_others(partial: np.ndarray, row_factors: Sequence[np.ndarray], mode: int) -> np.ndarray:
     """Contract a tensor with a pattern's vectors along every mode except `mode`, for each pattern.
 
-    `partial` is (..., patterns, cells): one flattened tensor for each pattern. `factors` has one array for
-    each mode, (..., patterns, mode size). Returns (..., patterns, size of `mode`).
+    `partial` is (..., patterns, cells): one flattened tensor for each pattern. `row_factors` has one array
+    for each mode, (..., patterns, mode size). Returns (..., patterns, size of `mode`).
     """
     batch_shape = partial.shape[:-1]
     if mode > 0:
-        earlier_modes = khatri_rao(factors[:mode])
+        earlier_modes = khatri_rao(row_factors[:mode])
         partial = earlier_modes[..., None, :] @ partial.reshape(*batch_shape, earlier_modes.shape[-1], -1)
-    if mode < len(factors) - 1:
-        later_modes = khatri_rao(factors[mode + 1 :])
+    if mode < len(row_factors) - 1:
+        later_modes = khatri_rao(row_factors[mode + 1 :])
         partial = partial.reshape(*batch_shape, -1, later_modes.shape[-1]) @ later_modes[..., None]
     return partial.reshape(*batch_shape, -1)
 
 
-def _unfolded_factors(factors: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _unfolded_factors(row_factors: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Return the two factors of the squarest unfolding: (patterns, its rows) and (patterns, its columns).
 
-    Together they are far smaller than the patterns written out over all cells.
+    `row_factors` has one array for each mode, (patterns, mode size). Together the two results are far smaller
+    than the patterns written out over all cells.
     """
-    split = balanced_split([factor.shape[-1] for factor in factors])
-    return khatri_rao(factors[:split]), khatri_rao(factors[split:])
+    split = balanced_split([factor.shape[-1] for factor in row_factors])
+    return khatri_rao(row_factors[:split]), khatri_rao(row_factors[split:])
 
 
-def reconstruct(weights: np.ndarray, factors: Sequence[np.ndarray]) -> np.ndarray:
+def reconstruct(weights: np.ndarray, row_factors: Sequence[np.ndarray]) -> np.ndarray:
     """Return the weighted sum of the patterns, as a dense tensor.
 
-    `weights` is (patterns,), and `factors` has one array for each mode, (patterns, mode size).
+    `weights` is (patterns,), and `row_factors` has one array for each mode, (patterns, mode size).
     """
-    shape = [factor.shape[-1] for factor in factors]
-    left, right = _unfolded_factors(factors)
+    shape = [factor.shape[-1] for factor in row_factors]
+    left, right = _unfolded_factors(row_factors)
     unfolded = (left.T * weights) @ right
     return unfolded.reshape(shape)
 
 
-def project(tensors: np.ndarray, factors: Sequence[np.ndarray]) -> np.ndarray:
+def project(tensors: np.ndarray, row_factors: Sequence[np.ndarray]) -> np.ndarray:
     """Return the inner product of each dense tensor with each pattern: (..., patterns).
 
-    `tensors` is (..., *shape), and `factors` has one array for each mode, (patterns, mode size).
+    `tensors` is (..., *shape), and `row_factors` has one array for each mode, (patterns, mode size).
     """
-    left, right = _unfolded_factors(factors)
-    batch_shape = tensors.shape[: -len(factors)]
+    left, right = _unfolded_factors(row_factors)
+    batch_shape = tensors.shape[: -len(row_factors)]
     unfolded = tensors.reshape(*batch_shape, left.shape[1], right.shape[1])
     if left.shape[1] < right.shape[1]:  # Contract the longer side first, to keep the partial product small.
         left, right = right, left
@@ -87,17 +88,17 @@ def project(tensors: np.ndarray, factors: Sequence[np.ndarray]) -> np.ndarray:
     return np.einsum("...ri,ri->...r", left @ unfolded, right)
 
 
-def project_sparse(tensors: csr_array, factors: Sequence[np.ndarray]) -> np.ndarray:
+def project_sparse(tensors: csr_array, row_factors: Sequence[np.ndarray]) -> np.ndarray:
     """Return the inner product of each student's sparse tensor with each pattern: (students, patterns).
 
-    `tensors` is (students, cells), and `factors` has one array for each mode, (patterns, mode size).
+    `tensors` is (students, cells), and `row_factors` has one array for each mode, (patterns, mode size).
     The patterns are written out over the cells a few at a time, to bound the memory.
     """
-    pattern_count = len(factors[0])
+    pattern_count = len(row_factors[0])
     batch_size = max(1, _MAX_DENSE_VALUES // tensors.shape[1])
     projections = []
     for first in range(0, pattern_count, batch_size):
-        batch_factors = [factor[first : first + batch_size] for factor in factors]
+        batch_factors = [factor[first : first + batch_size] for factor in row_factors]
         projections.append(tensors @ khatri_rao(batch_factors).T)
     return np.hstack(projections)
 

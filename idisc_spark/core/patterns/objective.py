@@ -75,7 +75,7 @@ class Objective:
         self.joint_form = self.mass_selectors.swapaxes(1, 2) @ self.class_form @ self.mass_selectors
 
     def split_by_mode(self, packed: np.ndarray) -> list[np.ndarray]:
-        """Split packed factors, (..., width), into one view for each mode, (..., mode size)."""
+        """Split packed factors, (..., rank, width), into a view for each mode, (..., rank, mode size)."""
         return [packed[..., start:stop] for start, stop in pairwise(self.mode_edges)]
 
     def normalized(self, packed: np.ndarray) -> np.ndarray:

@@ -61,23 +61,23 @@ def solve_first_level(
     return solutions
 
 
-def merge_duplicates(factors: list[np.ndarray], masses: np.ndarray) -> None:
+def merge_duplicates(row_factors: list[np.ndarray], masses: np.ndarray) -> None:
     """Merge one class's near-identical patterns in place, the closest two first.
 
-    `factors` has one array for each mode, (patterns, mode size). `masses` is (2, patterns): common, then
+    `row_factors` has one array for each mode, (patterns, mode size). `masses` is (2, patterns): common, then
     own. One of the two becomes their weighted mean and takes all their mass. The other is left with none.
     """
     while True:
         weights = masses.sum(axis=0)
         has_mass = weights > NEGLIGIBLE
-        overlap = np.triu(overlaps(factors, factors), 1).round(9) * np.outer(has_mass, has_mass)
+        overlap = np.triu(overlaps(row_factors, row_factors), 1).round(9) * np.outer(has_mass, has_mass)
         if overlap.max() < SAME_PATTERN_OVERLAP:
             return
         duplicates = np.array(np.unravel_index(overlap.argmax(), overlap.shape))
         # Keep the one with more common mass, since the other class's pattern is paired with that one.
         common_masses = masses[0, duplicates].round(7)
         kept, removed = duplicates[np.argsort(-common_masses, kind="stable")]
-        for factor in factors:
+        for factor in row_factors:
             weighted_sum = weights[duplicates] @ factor[duplicates]
             factor[kept] = weighted_sum / np.linalg.norm(weighted_sum)
         masses[:, kept] += masses[:, removed]
@@ -210,8 +210,8 @@ def _relative_error(pair: np.ndarray, solution: Solution) -> float:
     """
     squared_errors = []
     for label, tensor in enumerate(pair):
-        factors = [factor[label] for factor in solution.factors]
-        squared_errors.append(np.square(tensor - reconstruct(solution.weights[label], factors)).sum())
+        row_factors = [factor[label] for factor in solution.factors]
+        squared_errors.append(np.square(tensor - reconstruct(solution.weights[label], row_factors)).sum())
     return float(np.sqrt(np.mean(squared_errors)))
 
 

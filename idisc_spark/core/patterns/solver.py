@@ -47,7 +47,7 @@ class Solution:
     """The best parameters for one problem, in the units of the scaled tensors that the solver was given."""
 
     factors: list[np.ndarray]
-    """For each mode, (classes, rank, mode size), with unit rows."""
+    """Row factors: for each mode, (classes, rank, mode size), with unit rows."""
     masses: np.ndarray
     """(1 + classes, rank): the common masses, then each class's own masses."""
     hierarchy: np.ndarray

@@ -26,6 +26,7 @@ def find_twins(factorization: Factorization, basis: Basis, verdicts: Sequence[st
     overlap = basis.gram()
 
     def are_twins(one: int, other: int) -> bool:
+        """Tell whether two patterns overlap enough. A pair whose patterns are both common needs less."""
         both_common = verdicts[one] == verdicts[other] == "common"
         same_pair = level_and_pair[one] == level_and_pair[other]
         least_overlap = COMMON_PAIR_OVERLAP if both_common and same_pair else RECURRING_OVERLAP

@@ -71,7 +71,10 @@ class Activity:
 
 
 def events_by_period(counts: csr_array, grid: Grid, periods: int) -> np.ndarray:
-    """Sum each student's events by period, to shape (students, periods). `counts` must hold no later one."""
+    """Sum each student's events by period, to shape (students, periods).
+
+    `counts` is (students, cells), and must hold no event after the first `periods` periods.
+    """
     return sum_by_column(counts, counts.data, grid.period(counts.indices), periods)
 
 
@@ -94,6 +97,7 @@ def summarize(counts: csr_array, grid: Grid, chosen_values: list[list[int]], per
     entry_columns = [_value_columns(counts, grid, mode, values) for mode, values in enumerate(chosen_values)]
 
     def totals_of(amounts: np.ndarray) -> list[np.ndarray]:
+        """Sum an amount for each entry by student and chosen value: (students, chosen values) by mode."""
         return [
             sum_by_column(counts, amounts, columns, len(values) + 1)[:, :-1]
             if values

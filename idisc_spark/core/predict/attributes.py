@@ -72,6 +72,7 @@ class Attribute:
 
 
 def _looks_like_an_id(sorted_numbers: np.ndarray) -> bool:
+    """Tell whether the numbers are many, whole and all different."""
     are_whole = not (sorted_numbers % 1).any()
     are_all_different = bool(np.diff(sorted_numbers).all())
     return len(sorted_numbers) >= FEWEST_VALUES_OF_AN_ID and are_whole and are_all_different

@@ -16,7 +16,7 @@ _PRIOR_CLASSMATES = 8
 
 
 def joined_on_time(students: Students) -> np.ndarray:
-    """Tell whether each student joined no later than the median student of their cohort.
+    """Tell whether each student joined no later than the median student of their part.
 
     Only these are classmates. Tonight the others have not reached the cohort's horizon, so a fit must not
     count them there either.
@@ -33,10 +33,13 @@ def joined_on_time(students: Students) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Classmates:
-    """The sums of each cohort's inputs over its classmates."""
+    """The sums of the inputs over the classmates of each part.
+
+    Here a "cohort" is one of `Students.part`: a whole cohort, or a random share of a huge one.
+    """
 
     cohort: np.ndarray
-    """Of shape (students,): each student's cohort, numbered from 0."""
+    """Of shape (students,): each student's part, numbered from 0."""
     weights: np.ndarray
     """Of shape (students,): how many classmates each student counts as."""
     sums: np.ndarray
@@ -44,7 +47,7 @@ class Classmates:
 
     @classmethod
     def among(cls, measured: np.ndarray, students: Students, is_classmate: np.ndarray) -> Self:
-        """Sum `measured`, of shape (inputs, students), over the classmates in each cohort."""
+        """Sum `measured`, of shape (inputs, students), over the classmates in each part."""
         cohort = np.unique(students.part, return_inverse=True)[1]
         classmates = cls(cohort, students.sample_weight * is_classmate, np.zeros(0))
         return replace(classmates, sums=classmates.sums_of(measured))
@@ -77,9 +80,9 @@ class Classmates:
         return measured - offsets.astype(measured.dtype).take(self.cohort[rows], axis=1)
 
     def reach(self, usual: np.ndarray) -> np.ndarray:
-        """Return, for each input, how far from `usual` the furthest cohort's mean lies.
+        """Return, for each input, how far from `usual` the furthest cohort's mean lies: (inputs,).
 
-        Small ones are noise.
+        Small cohorts are left out, as their means are noise.
         """
         is_large = self.sizes >= SMALLEST_TYPICAL_COHORT
         means = self.sums[:, is_large] / self.sizes[is_large]

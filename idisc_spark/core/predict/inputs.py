@@ -24,6 +24,8 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True)
 class InputKind:
+    """How one kind of input is measured, how its curve is fitted, and what its reason is about."""
+
     value: Callable[[Activity, Input], np.ndarray]
     """Gives the input for each student."""
     knots: tuple[float, ...]

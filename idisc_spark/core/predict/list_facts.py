@@ -15,9 +15,10 @@ from .reasons import NO_TOPIC, Explanation, Reasons
 
 
 class ListFacts(NamedTuple):
-    """Facts of scored students who have had the same periods. A mean is over those of the student's cohort.
+    """What a list says of some scored students, who have all had the same periods.
 
-    It is NaN where they are so few that it would tell of one of them.
+    Each array has a row for each student. A mean is over those of these students who share the student's
+    `part`, the student included. It is NaN where they are so few that it would tell of one of them.
     """
 
     topics: np.ndarray
@@ -26,6 +27,7 @@ class ListFacts(NamedTuple):
     mean_amounts: np.ndarray
     """The student's figure for each of those topics, and the mean figure."""
     mean_probability: np.ndarray
+    """Of shape (students,): the mean probability of the positive class."""
     by_period: np.ndarray
     mean_by_period: np.ndarray
     """Of shape (students, periods): the events in each period, and their mean."""
@@ -68,7 +70,10 @@ def list_facts(
 
 
 def _cohort_means(values: np.ndarray, cohort: np.ndarray) -> np.ndarray:
-    """Give each student the mean of `values` in their cohort, leaving out those that are NaN."""
+    """Give each student the mean of the `values` in their part, which `cohort` numbers from 0.
+
+    NaN values are left out, and the mean is NaN where too few remain to be anonymous.
+    """
     is_known = ~np.isnan(values)
     sums = np.bincount(cohort, np.where(is_known, values, 0))
     return (sums / _if_anonymous(np.bincount(cohort, is_known)))[cohort]

@@ -47,6 +47,8 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictor:
+    """The heads of every horizon, with the features that they see and the norms for judging a feed."""
+
     features: Features
     horizons: list[Horizon]
     norms: Norms | None
@@ -61,7 +63,7 @@ class Predictor:
         return bool(self.features.relative.any())
 
     def at(self, periods: int) -> Horizon:
-        """Return the horizon whose heads score a student after that many `periods`."""
+        """Return the horizon whose heads score a student after that many `periods`: the nearest by ratio."""
         by_periods = {horizon.periods: horizon for horizon in self.horizons}
         return by_periods[nearest_horizon(by_periods, periods)]
 

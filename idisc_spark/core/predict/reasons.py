@@ -28,9 +28,11 @@ class Explanation(NamedTuple):
     base: np.ndarray
     """The log-odds of the usual student at this horizon, with this course length and joining time."""
     contributions: np.ndarray
+    """Each topic's part of the log-odds, beyond `base`."""
     wordings: np.ndarray
     """Indices into `Reasons.names`."""
     amounts: np.ndarray
+    """The student's figure for each topic, as `Topic.amount` gives it."""
     is_consistent: np.ndarray
     """Whether the contribution goes the way that the topic, taken alone, goes."""
 
@@ -115,8 +117,8 @@ class Reasons:
     def largest_risks(self, explanation: Explanation) -> np.ndarray:
         """Choose the topics that raise each student's risk most, with one at most for each theme.
 
-        The result holds indices of topics, or NO_TOPIC where too few count, in shape (students,
-        LISTED_REASONS).
+        The result is (students, LISTED_REASONS), largest first. It holds indices of topics, and NO_TOPIC
+        where too few raise the risk enough.
         """
         themes = np.unique([topic.theme or topic.subject for topic in self.topics], return_inverse=True)[1]
         candidates = np.where(explanation.is_consistent, explanation.contributions, 0)
@@ -135,7 +137,11 @@ class Reasons:
         is_silent: np.ndarray,
         joined_late: np.ndarray,
     ) -> np.ndarray:
-        """Choose the index in `names` of each student's wording for each topic."""
+        """Choose the index in `names` of each student's wording for each topic.
+
+        The result and the first three arrays are (students, topics), and the last two are (students,).
+        `excess` is how far each topic's first input is above the classmates' mean, or else training's.
+        """
         name_counts = np.array([len(topic.names) for topic in self.topics])
         first_name = np.cumsum(name_counts) - name_counts
         is_named_by_amount = np.array([topic.named_by == "amount" for topic in self.topics])

@@ -18,6 +18,8 @@ from .inputs import KINDS, Input
 
 @dataclass(frozen=True)
 class Topic:
+    """What one reason is about, with the student's figure for it and the ways to word it."""
+
     id: str
     """Stays the same under any display names, so executors and the driver can both refer to the topic."""
     subject: str
@@ -34,7 +36,7 @@ class Topic:
     """A list shows one reason at most for each theme. By default it is the subject."""
     is_behavioural: bool = True
     named_cells: Basis | None = None
-    """For a pattern, the cells that its words name.
+    """For a pattern, the cells that its words name, as a basis of one pattern that is 1 in just those.
 
     Its fact counts the events in them, which can be checked.
     """
@@ -61,6 +63,7 @@ def topics_by_input(features: Features, periods: int) -> dict[int, Topic]:
 
 
 def _activity_topic(features: Features) -> Topic:
+    """Make the topic of overall activity, whose amount is the student's events so far."""
     return Topic(
         id="activity",
         subject="activity",
@@ -72,6 +75,10 @@ def _activity_topic(features: Features) -> Topic:
 
 
 def _recency_topic(features: Features, periods: int) -> Topic:
+    """Make the topic of when a student was last active, after that many `periods`.
+
+    Its amount is how many periods ago that was: 1 for the latest complete period, and NaN for never.
+    """
     unit = features.grid.unit
     preposition = "on" if unit == "day" else "in"
     names = [
@@ -94,6 +101,7 @@ def _recency_topic(features: Features, periods: int) -> Topic:
 
 
 def _value_topic(features: Features, source: Input) -> Topic:
+    """Make the topic of one value of a mode, whose amount is the student's events with that value."""
     position = features.values[source.mode][source.position]
     subject = _quoted_value(features, source.mode, position)
     return Topic(
@@ -129,6 +137,7 @@ def _pattern_topic(features: Features, source: Input, periods: int) -> Topic:
 
 
 def _attribute_topic(features: Features, source: Input) -> Topic:
+    """Make the topic of a roster attribute, whose amount is as `Attribute.encode` gives it."""
     attribute = features.attributes[source.mode]
     name = attribute.name
     blank = f"{name} is not given"
@@ -139,6 +148,7 @@ def _attribute_topic(features: Features, source: Input) -> Topic:
         names = [f"{name} is {how} than {others}" for how in ("lower", "lower", "higher")]
 
     def fact(amount: float, mean: float) -> str:
+        """Word a student's value: a category by its label, and a number beside the classmates' `mean`."""
         if isnan(amount):
             return blank
         return (

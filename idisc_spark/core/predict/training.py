@@ -65,7 +65,10 @@ def trainable_horizons(periods_enrolled: np.ndarray, labels: np.ndarray) -> list
 
 
 def busiest_values(sums: ClassSums, grid: Grid) -> list[list[int]]:
-    """List, for each mode but time, the positions of the values with the most activity."""
+    """List, for each mode, the positions of the values with the most activity, in rising order.
+
+    The list for the time mode is empty.
+    """
     pooled = sums.sums.sum(axis=(0, 1))
     values: list[list[int]] = []
     for mode in range(pooled.ndim):
@@ -99,6 +102,7 @@ def fit_horizons(features: Features, sample: Students) -> list[Horizon]:
     is_on_time = joined_on_time(sample)
 
     def fit(periods: int) -> Horizon:
+        """Train the heads of the horizon `periods`, measuring only its students and their classmates."""
         at_risk = periods_enrolled >= periods
         is_trained = enough_for_a_head(at_risk & sample.is_labelled, periods == horizons[-1])
         is_classmate = at_risk & is_on_time & sample.with_cohorts_of(is_trained)
@@ -122,7 +126,10 @@ def fit_horizon(
     classmates: Classmates,
     rows: np.ndarray,
 ) -> Horizon:
-    """Train the heads of one horizon on the `rows` of `students`. `measured` has shape (inputs, rows)."""
+    """Train the heads of one horizon on the `rows` of `students`.
+
+    `measured`, (inputs, rows), is their inputs before any classmates' mean is taken off.
+    """
     labels = students.label[rows]
     usual = measured.mean(axis=1)
     untrained = Horizon(
@@ -185,7 +192,10 @@ def fit_heads(
 
 
 def _choose_terms(inputs: np.ndarray, sources: Sequence[Input]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Choose the hinge terms, as three arrays: each one's input, knot and ceiling. A constant gets none."""
+    """Choose the hinge terms, as three arrays: each one's input, knot and ceiling. A constant gets none.
+
+    `inputs` is (inputs, students). Each array is (terms,), and the first indexes the rows of `inputs`.
+    """
     terms: list[tuple[int, float, float]] = []
     sorted_inputs = np.sort(inputs[:, :_STUDENTS_FOR_KNOTS])
     lows = inputs.min(axis=1)

@@ -31,6 +31,8 @@ from .nights import Schedule
 
 @dataclass(frozen=True)
 class Fold:
+    """One fold of a cross-validation: who is trained on, who is tested, and the patterns found for it."""
+
     split: str
     """The way of splitting that it belongs to: "cohort" or "student"."""
     features: Features
@@ -71,6 +73,7 @@ def held_out(
     heads: dict[int, Future[list[Horizon]]] = {periods: Future() for periods in schedule.horizons}
 
     def train_and_score(periods: int) -> list[HeldOut]:
+        """Train every fold's heads for one horizon, publish them in `heads`, and score that night."""
         try:
             at_risk = windows.periods_enrolled >= periods
             inputs = _FoldInputs(folds, sample, periods, periods, at_risk & is_on_time)

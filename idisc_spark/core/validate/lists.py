@@ -22,7 +22,11 @@ class ListCounts(NamedTuple):
 
 
 def judge_list(counts: ListCounts) -> dict[str, Any]:
-    """Work out a list's precision and reach, beside the base rate of those who were ranked for it."""
+    """Work out a list's precision and reach, beside the base rate of those who were ranked for it.
+
+    Precision is the share of the flagged who are positive, and reach the share of the positive who were
+    flagged. Both count only known outcomes. A share of nobody is None.
+    """
     return {
         "flagged": counts.flagged,
         "precision": _share(counts.positives_flagged, counts.known_flagged),
@@ -67,5 +71,6 @@ def _share(part: int, whole: int) -> float | None:
 
 
 def _share_with_interval(name: str, part: int, whole: int) -> dict[str, Any]:
+    """Return the share under `name`, and its 95% interval under `name` + "_interval". Both may be None."""
     interval = list(wilson_interval(part / whole, whole)) if whole else None
     return {name: _share(part, whole), f"{name}_interval": interval}

@@ -46,8 +46,10 @@ def fit_basis(
         patterns = _patterns_over_cells(matrix_factors, unfolding, shape)
     else:
         fit = find_patterns(sums, replace(options, method=method))
-        factor_sets = [level.row_factors(label) for level in fit.levels for label in range(fit.classes)]
-        patterns = khatri_rao([np.vstack(mode_factors) for mode_factors in zip(*factor_sets, strict=True)])
+        row_factor_sets = [level.row_factors(label) for level in fit.levels for label in range(fit.classes)]
+        patterns = khatri_rao(
+            [np.vstack(mode_factors) for mode_factors in zip(*row_factor_sets, strict=True)]
+        )
     flat_pair = collective_tensors(sums, options).reshape(2, -1)
     return patterns.T, _best_mix_error(patterns, flat_pair)
 
@@ -80,8 +82,8 @@ def _mean_matched_overlap(one: list[list[np.ndarray]], other: list[list[np.ndarr
     for first, second in zip(one, other, strict=False):
         _, matched_overlaps = match_one_to_one(first, second)
         total_overlap += matched_overlaps.sum()
-    patterns_in_one = sum(len(factors[0]) for factors in one)
-    patterns_in_other = sum(len(factors[0]) for factors in other)
+    patterns_in_one = sum(len(row_factors[0]) for row_factors in one)
+    patterns_in_other = sum(len(row_factors[0]) for row_factors in other)
     return total_overlap / max(1, patterns_in_one, patterns_in_other)
 
 

@@ -44,7 +44,11 @@ class Schedule:
         return np.where(windows.close > self.as_of, self.as_of, np.minimum(night, self.as_of))
 
     def list_nights(self, origins: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """List the nights, up to `as_of`, on which a course with one of these origins reaches a horizon."""
+        """List the nights, up to `as_of`, on which a course with one of these origins reaches a horizon.
+
+        `origins` and `steps` give each course's beginning and the length of its periods. The nights are
+        instants, in rising order.
+        """
         instants = origins[:, None] + steps[:, None] * np.array(self.horizons)
         nights = np.unique(first_night_after(instants, self.night_length))
         return nights[nights <= self.as_of]

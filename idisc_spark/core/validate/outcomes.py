@@ -21,6 +21,8 @@ OUTCOME_SCHEMA = pa.schema(
 
 
 class JudgedSlice(NamedTuple):
+    """One head's figures on one slice of the students, such as the slice "4" of the slicing "horizon"."""
+
     slicing: str
     slice: str
     head: str
@@ -75,6 +77,9 @@ def judge_slices(counts: pa.Table) -> Iterator[JudgedSlice]:
 
 
 def judge_bins(bins: np.ndarray, positives: np.ndarray, students: np.ndarray) -> dict[str, Any]:
-    """Work out one head's `metrics` on one slice, beside the slice's `students` and `positives`."""
+    """Work out one head's `metrics` on one slice, beside the slice's `students` and `positives`.
+
+    A bin's number times BIN_WIDTH is its log-odds. `positives` and `students` are the counts in each bin.
+    """
     metrics = probability_metrics(expit(bins * BIN_WIDTH), positives, students - positives)
     return {"students": int(students.sum()), "positives": int(positives.sum()), "metrics": metrics}

@@ -11,7 +11,10 @@ from idisc_spark.thresholds import FEWEST_PEOPLE
 
 @dataclass(frozen=True)
 class Roster:
-    """Each array has shape (students,). People, strata and cohorts are numbered from 0."""
+    """The class, person, stratum and cohort of each labelled student of a sample.
+
+    Each array has shape (students,). People, strata and cohorts are numbered from 0.
+    """
 
     labels: np.ndarray
     people: np.ndarray

@@ -76,9 +76,9 @@ def _judge_class(
     `refits` and `fresh_fits` have a fit for each half of the students, started from `factorization` and from
     scratch. A pooled factorization has only label 0, and each pattern is judged for the class it favours.
     """
-    factors = factorization.row_factors(label)
-    pattern_count = len(factors[0])
-    peak_scaled = [factor / factor.max(axis=1, keepdims=True) for factor in factors]
+    row_factors = factorization.row_factors(label)
+    pattern_count = len(row_factors[0])
+    peak_scaled = [factor / factor.max(axis=1, keepdims=True) for factor in row_factors]
     pattern_activity = project(sums.sums, peak_scaled)  # (buckets, 2, patterns)
     total_activity = sums.sums.reshape(len(sums.sums), 2, -1).sum(axis=2)  # (buckets, 2)
     shares = _divide_by_totals(pattern_activity.sum(axis=0), total_activity.sum(axis=0))  # (2, patterns)
@@ -88,10 +88,10 @@ def _judge_class(
     favours = shares.round(12).argmax(axis=0) if is_pooled else np.full(pattern_count, label)
     directions = 2 * favours - 1
     lifts = _lift_intervals(pattern_activity, total_activity, directions)
-    stability = _stability(factors, [_matched_factors(factors, fit, label) for fit in refits])
-    fresh_factors = [_matched_factors(factors, fit, label) for fit in fresh_fits]
+    stability = _stability(row_factors, [_matched_factors(row_factors, fit, label) for fit in refits])
+    fresh_row_factors = [_matched_factors(row_factors, fit, label) for fit in fresh_fits]
     passes = _passes_held_out_test(
-        sums, total_activity, fresh_factors, directions, _test_count(factorization)
+        sums, total_activity, fresh_row_factors, directions, _test_count(factorization)
     )
 
     evidence = []
@@ -128,28 +128,32 @@ def _verdict(stability: float, passes_test: bool, lift: float) -> Verdict:
     return "common" if lift > 1 / DISTINCTIVE_LIFT else "counterpart"
 
 
-def _matched_factors(factors: list[np.ndarray], fit: Factorization | None, label: int) -> list[np.ndarray]:
-    """Return the patterns of `fit` that match those in `factors`, one to one and in the same order.
+def _matched_factors(
+    row_factors: list[np.ndarray], fit: Factorization | None, label: int
+) -> list[np.ndarray]:
+    """Return the patterns of `fit` that match those in `row_factors`, one to one and in the same order.
 
-    Matches come from any level of class `label`. A pattern without a match gets a row of zeros.
+    `row_factors` and the result are (patterns, mode size) for each mode. Matches come from any level of class
+    `label`. A pattern without a match gets a row of zeros.
     """
     if fit is None:
-        return [np.zeros_like(factor) for factor in factors]
+        return [np.zeros_like(factor) for factor in row_factors]
     candidates = fit.row_factors(label)
-    matches, _ = match_one_to_one(factors, candidates)
+    matches, _ = match_one_to_one(row_factors, candidates)
     # No match is index -1, which picks the row of zeros that is added here.
     padded = [np.vstack([factor, np.zeros(factor.shape[1])]) for factor in candidates]
     return [factor[matches] for factor in padded]
 
 
-def _stability(factors: list[np.ndarray], factors_by_half: list[list[np.ndarray]]) -> np.ndarray:
+def _stability(row_factors: list[np.ndarray], row_factors_by_half: list[list[np.ndarray]]) -> np.ndarray:
     """Return how well each pattern recurs in halves of the students, from 0 to 1: (patterns,).
 
-    `factors_by_half` has each half's matches for the patterns in `factors`, with opposite halves adjacent.
-    The result is the lower of two median overlaps: a half's with the full fit, and with its opposite half.
+    `row_factors` is (patterns, mode size) for each mode. `row_factors_by_half` has each half's matches for
+    those patterns in the same layout, with opposite halves adjacent. The result is the lower of two median
+    overlaps: a half's with the full fit, and with its opposite half.
     """
-    with_full_fit = [overlaps(factors, half).diagonal() for half in factors_by_half]
-    opposite_halves = zip(factors_by_half[::2], factors_by_half[1::2], strict=True)
+    with_full_fit = [overlaps(row_factors, half).diagonal() for half in row_factors_by_half]
+    opposite_halves = zip(row_factors_by_half[::2], row_factors_by_half[1::2], strict=True)
     with_opposite = [overlaps(one, other).diagonal() for one, other in opposite_halves]
     return np.minimum(np.median(with_full_fit, axis=0), np.median(with_opposite, axis=0)).clip(max=1)
 
@@ -157,21 +161,24 @@ def _stability(factors: list[np.ndarray], factors_by_half: list[list[np.ndarray]
 def _passes_held_out_test(
     sums: ClassSums,
     total_activity: np.ndarray,
-    factors_by_half: list[list[np.ndarray]],
+    row_factors_by_half: list[list[np.ndarray]],
     directions: np.ndarray,
     test_count: int,
 ) -> np.ndarray:
     """Return whether each pattern has a larger share in its class, among students it was not fitted to.
 
-    `factors_by_half` has the patterns as fitted to each of `sums.halves()`. Each half's patterns get a
-    one-sided t test on the opposite half, with a Bonferroni correction for `test_count` tests, and the
-    median half decides. `total_activity` is (buckets, 2). `directions` is (patterns,), like the result:
-    1 for a pattern of the positive class, and -1 for one of the negative class.
+    `row_factors_by_half` has the patterns as fitted to each of `sums.halves()`. Each half has one array for
+    each mode, (patterns, mode size), which is the transpose of `Basis.factors`. `total_activity` is (buckets,
+    2). `directions` is (patterns,), like the result: 1 for a pattern of the positive class, and -1 for one of
+    the negative class.
+
+    Each half's patterns get a one-sided t test on the opposite half, with a Bonferroni correction for
+    `test_count` tests, and the median half decides.
     """
     t_over_critical = []
-    for factors, fitted_buckets in zip(factors_by_half, sums.halves(), strict=True):
+    for row_factors, fitted_buckets in zip(row_factors_by_half, sums.halves(), strict=True):
         held_out = ~fitted_buckets
-        pattern_activity = project(sums.sums, factors)[held_out]
+        pattern_activity = project(sums.sums, row_factors)[held_out]
         shares, replicates, degrees_of_freedom = _jackknife_shares(pattern_activity, total_activity[held_out])
         standard_error = _jackknife_standard_error(replicates[:, 1] - replicates[:, 0])
         t = directions * (shares[1] - shares[0]) / np.maximum(standard_error, _MIN_STANDARD_ERROR)
@@ -191,6 +198,7 @@ def _lift_intervals(
     log_limit = np.log(MAX_LIFT)
 
     def log_lift(shares: np.ndarray) -> np.ndarray:
+        """Turn shares, (..., 2, patterns), into the logarithms of bounded lifts, (..., patterns)."""
         log_shares = np.log(np.maximum(shares, TINY))
         log_ratio = log_shares[..., 1, :] - log_shares[..., 0, :]
         return (directions * log_ratio).clip(-log_limit, log_limit)

@@ -30,6 +30,8 @@ _ABANDONED_AFTER_SECONDS = 86_400
 
 
 class Staged(NamedTuple):
+    """A night's scores as read back from the scratch space, and what the pass that made them counted."""
+
     rows: DataFrame
     """One for each student."""
     pass_counts: list[str]
@@ -37,9 +39,10 @@ class Staged(NamedTuple):
 
 
 class Sink(ABC):
-    """A run calls `claim` and `admit` before any heavy work, `replace` inside `staged`, and then `keep`.
+    """A place where each night's scores are stored, and replaced as a whole.
 
-    `key` names the key columns, as the config spells them. With `may_drop`, a night may lose students.
+    A run calls `claim` and `admit` before any heavy work, `replace` inside `staged`, and then `keep`. `key`
+    names the key columns, as the config spells them. With `may_drop`, a night may lose students.
     """
 
     def __init__(self, spark: SparkSession, name: str, key: Sequence[str], may_drop: bool) -> None:
@@ -49,7 +52,10 @@ class Sink(ABC):
         self._mark = ""
 
     def claim(self) -> DataFrame | None:
-        """Return all the scores so far, and refuse a place that holds anything else or cannot be written."""
+        """Return the stored scores of all nights, or None if there are none yet.
+
+        Refuses a place that holds anything else or cannot be written.
+        """
         self._earlier = self._claim()
         return self._earlier
 
@@ -176,6 +182,7 @@ class Sink(ABC):
                     self._remove_mark(mark)
 
     def _refuse_if_overtaken(self) -> None:
+        """Refuse to go on if a rival run for the same night has removed this run's mark."""
         if not self._has_mark(self._mark):
             raise IDiscError(
                 f"Another run wrote the same night to {self.name} at the same time, and this one gave way. "
@@ -183,8 +190,9 @@ class Sink(ABC):
             ) from None
 
     def _refuse_other_columns(self, earlier: DataFrame, scores: DataFrame) -> None:
-        """Refuse scores whose key or types differ from the stored ones'. Two types for a column are
-        unreadable.
+        """Refuse scores whose key or types differ from those of the `earlier` ones.
+
+        A column that had two types could not be read.
         """
         stored_types = {normal_name(name): data_type for name, data_type in earlier.dtypes}
         if not stored_types.keys() >= _SCORE_COLUMNS:
@@ -205,6 +213,7 @@ class Sink(ABC):
                 )
 
     def _refuse_input(self, earlier: DataFrame, inputs: Iterable[DataFrame]) -> None:
+        """Refuse to write where one of the run's `inputs` reads files of the `earlier` scores."""
         # A governed catalog may refuse to name a table's files.
         with suppress(PySparkException):
             read = {file for frame in inputs for file in frame.inputFiles()}

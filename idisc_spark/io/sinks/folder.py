@@ -28,7 +28,10 @@ class _FinalFiles(NamedTuple):
 
 
 class FolderSink(Sink):
-    """`--out`. A run's mark is a folder under `_staging/`, with a file `running` in it."""
+    """Scores as Parquet files in the folder `--out`.
+
+    A run's mark is a folder under `_staging/`, with a file `running` in it.
+    """
 
     def __init__(
         self, spark: SparkSession, path: storage.PathLike, key: Sequence[str], may_drop: bool
@@ -53,6 +56,7 @@ class FolderSink(Sink):
         return self.nights.state(as_of)
 
     def _make_mark(self, mark: str, rows: DataFrame) -> None:
+        """Write the mark's `running` file, and refuse a folder in which Spark cannot see it."""
         storage.write_bytes(self._running_file(mark), b"\n")
         # On a cluster, Spark takes a path with no scheme for one on HDFS.
         try:
@@ -99,6 +103,7 @@ class FolderSink(Sink):
         storage.discard(self.nights.scratch(mark))
 
     def _commit(self, scores: DataFrame, as_of: str, students: int, state: object) -> None:
+        """Rename the staged files into place if they are just these `scores`, and otherwise write anew."""
         final = self._final
         if final and final.scores is scores and final.file_count == self.nights.file_count(as_of, students):
             self.nights.move_in(final.folder, as_of, final.file_count, self._refuse_if_overtaken)

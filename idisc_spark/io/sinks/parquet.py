@@ -124,7 +124,7 @@ def files_for(students: int) -> int:
 def in_shares(scores: DataFrame, key: list[Column], count: int) -> DataFrame:
     """Split `scores` by key into `count` partitions.
 
-    They are already computed, so one task need not wait for a shuffle.
+    A single partition is made with no shuffle, since the scores are already computed.
     """
     return scores.coalesce(1) if count == 1 else scores.repartition(count, *key)
 

@@ -24,7 +24,10 @@ _COLUMN_MAPPING = "TBLPROPERTIES ('delta.columnMapping.mode' = 'name')"
 
 
 class TableSink(Sink):
-    """`--table`. A run's mark is a scratch table beside it, `NAME_staging_MARK`."""
+    """Scores in the catalog table `--table`, with the records of runs in `NAME_runs`.
+
+    A run's mark is a scratch table beside it, `NAME_staging_MARK`.
+    """
 
     def __init__(self, spark: SparkSession, name: str, key: Sequence[str], may_drop: bool) -> None:
         super().__init__(spark, name, key, may_drop)
@@ -56,6 +59,7 @@ class TableSink(Sink):
         row.write.insertInto(self._runs)
 
     def _claim(self) -> DataFrame | None:
+        """Refuse a missing schema or a table that is not iDisc's, and return the table if it exists."""
         schema = catalog.identifier(*self._schema)
         if schema and not self.spark.catalog.databaseExists(schema):
             raise IDiscError(f"The catalog has no schema {schema}; create it first.")
@@ -74,6 +78,7 @@ class TableSink(Sink):
         return self.spark.table(self._table)
 
     def _state(self, as_of: str) -> object:
+        """Return the state of the night's files for Parquet, and otherwise the whole table's snapshot."""
         if (details := self._details()) is None:
             return None
         if details.provider == "parquet":
@@ -113,6 +118,7 @@ class TableSink(Sink):
             storage.discard(NightFiles(self.spark, details.location).scratch(mark))
 
     def _commit(self, scores: DataFrame, as_of: str, students: int, state: object) -> None:
+        """Create the table or add columns to it as needed, and overwrite the rows of this `as_of`."""
         if self._details() is None:
             self._create(self._table, scores.schema, "PARTITIONED BY (as_of)")
         details = self._details()
@@ -157,6 +163,7 @@ class TableSink(Sink):
         self.spark.catalog.refreshTable(self._table)
 
     def _as_stored(self, data_type: str) -> str:
+        """Return the type as it would be read back. Iceberg widens tinyint and smallint to int."""
         details = self._details()
         if details and details.provider == "iceberg":
             return re.sub(r"\b(?:tiny|small)int\b", "int", data_type)

@@ -61,9 +61,9 @@ def unusual_cohorts(record: Record, counts: PassCounts) -> list[UnusualCohort]:
 
 
 def _shifts(record: Record, periods: int, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return how far each pattern's mean input is from training's, and how far training's furthest cohort
-    was.
+    """Return how far each pattern's mean input is from training's, and how far training's cohorts reached.
 
+    `means` and both results are (patterns,), at the horizon nearest to `periods`. The first result is signed.
     Both are in the training students' standard deviations, and NaN where those did not vary.
     """
     trained = record.predictor.at(periods)

@@ -42,7 +42,10 @@ def keys_not_on_roster(log: Log) -> tuple[list[str], int]:
 
 
 def unreadable_values(log: Log, rows_by_status: dict[int, int]) -> dict[int, list[str]]:
-    """Return, for each status of unreadable rows, the commonest values among the first such rows."""
+    """Return, for each status of unreadable rows, the commonest values among the first such rows.
+
+    `rows_by_status` is how many rows the pass counted with each status.
+    """
     events = with_row_status(log, [])
     examples = {}
     for status, fault in row_faults(log).items():

@@ -80,7 +80,11 @@ def refuse_a_broken_feed(counts: PassCounts, gaps: list[FeedGap], value_changes:
 
 
 def _is_a_stall(counts: PassCounts, newest: float, lag: float) -> bool:
-    """Tell whether so many students have counted periods over `lag` after `newest` that it is no chance."""
+    """Tell whether so many students have counted periods over `lag` after `newest` that it is no chance.
+
+    Each such student counts as their silence ÷ `lag`, and it is a stall when the sum reaches
+    `STALL_STUDENT_LAGS`.
+    """
     student_lags = 0.0
     for until, students in counts.counted_until.items():
         silence = round(until - newest, 3)

@@ -64,10 +64,10 @@ def _differing_in_prefix(unknown: list[str], idle: list[str]) -> KeyPair | None:
 def _of_unfamiliar_shape(
     unknown: list[str], unknown_keys: int, idle: list[str], counts: PassCounts
 ) -> KeyPair | None:
-    """Find a pair where far too many students are idle, and about as many keys look unlike theirs, as hashes
-    do.
+    """Find a pair where far too many students are idle, and about as many keys look unlike theirs.
 
-    `unknown` is a sample of all the `unknown_keys`.
+    That happens where one table has hashes of the keys. `unknown` is a sample of the events' keys that are
+    not on the roster, and `unknown_keys` is how many there are in all. The pair only shows the two shapes.
     """
     idle_shapes = set(map(shape, idle))
     unfamiliar = [key for key in unknown if shape(key) not in idle_shapes]

@@ -43,7 +43,7 @@ class RosterGroup(NamedTuple):
 class Outcomes:
     """The students whose outcome can be used.
 
-    They are labelled, their window has closed, and in their cohort both classes have their labels.
+    They are labelled, their window has closed, and their intake is not waiting for one class's labels.
     """
 
     label: Column
@@ -72,7 +72,7 @@ class Outcomes:
         return Weighting.of(strata, labels, sizes)
 
     def accounting(self, counts: PassCounts | None = None) -> StudentAccounting:
-        """Account for every student on the roster.
+        """Account for every student on the roster, as trained on or as left out for some reason.
 
         Without a pass's `counts`, nobody is known to lack data.
         """
@@ -146,9 +146,7 @@ def _size(groups: Iterable[RosterGroup]) -> int:
 
 
 def _waiting_for_labels(groups: list[RosterGroup]) -> set[int]:
-    """Find the intakes in which only one class has labels, while many students have none, as in a running
-    term.
-    """
+    """Find the intakes in which only one class has labels and many students have none, as in mid-term."""
     by_label: defaultdict[int, Counter[int | None]] = defaultdict(Counter)
     for group in groups:
         by_label[group.intake][group.label] += group.students

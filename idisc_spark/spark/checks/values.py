@@ -56,8 +56,9 @@ def new_values(log: Log, grid: Grid, counts: PassCounts) -> dict[str, list[str]]
 
 
 def vanished_values(predictor: Predictor, counts: PassCounts) -> dict[str, list[str]]:
-    """List, by mode, the values that no event has, although training's students had them by the same
-    horizons.
+    """List, by the mode's name, the values that no event has, although training's students had them.
+
+    A value counts only if training showed enough of it by the horizons that tonight's students have reached.
     """
     features = predictor.features
     expected = counts.students["without a head"] * predictor.horizons[-1].usual.astype(float)

@@ -17,7 +17,7 @@ _MAX_SAMPLED_CHARACTERS = 100
 MALFORMED = "_malformed"
 """The column in which a text format keeps each line that could not be parsed."""
 LACKING = "idisc.lacking"
-"""A key in a column's metadata. It maps the `normal_name` name of each field that only some of the files have to
+"""A key in a column's metadata. It maps the `normal_name` of each field that only some of the files have to
 the error message for using that field."""
 
 
@@ -47,7 +47,7 @@ def leaves(schema: StructType) -> Iterator[Leaf]:
 
 
 def columns_some_files_lack(schema: StructType) -> dict[str, str]:
-    """Map the `normal_name` name of each column that only some files have to the error message for using it."""
+    """Map the `normal_name` of each column that only some files have to the error message for using it."""
     messages: dict[str, str] = {}
     for field in schema:
         messages |= field.metadata.get(LACKING, {})

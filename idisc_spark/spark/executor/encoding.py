@@ -39,7 +39,7 @@ class TimeScale(NamedTuple):
 
     @classmethod
     def reaching(cls, largest_instant: float) -> Self:
-        """Choose the finest power of ten that holds that instant.
+        """Choose the finest ticks, in powers of ten, whose range still holds `largest_instant`.
 
         For dates, a tick is a tenth of a second.
         """

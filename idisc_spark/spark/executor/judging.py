@@ -28,6 +28,8 @@ from .summing import count_labelled
 
 @dataclass(frozen=True)
 class JudgingTask:
+    """What `judge_cohorts` needs on an executor."""
+
     predictor: Any
     """A broadcast, whose `.value` is the `Predictor`."""
     schedule: Schedule

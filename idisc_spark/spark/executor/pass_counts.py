@@ -38,7 +38,10 @@ class GapKey(NamedTuple):
 
 @dataclass
 class PassCounts:
-    """Every field is a dict. All but `latest_events` and `idle_keys` are added up key by key."""
+    """What one task, or a whole pass, counted for the checks.
+
+    Every field is a dict. All but `latest_events` and `idle_keys` are added up key by key.
+    """
 
     latest_events: dict[int, float] = field(default_factory=dict)
     """The newest event before `as_of`, by address: of NO_STUDENT, and of the few who were active last."""
@@ -130,6 +133,7 @@ class PassCounts:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """Read what `to_json` wrote, restoring its tuples, arrays and `GapKey`s."""
         counts = cls()
         for name, items in json.loads(text).items():
             target = getattr(counts, name)

@@ -34,6 +34,8 @@ REPLAY_SCHEMA = pa.schema(
 
 @dataclass(frozen=True)
 class ReplayTask:
+    """Which nights an executor is to replay."""
+
     schedule: Schedule
     nights: list[float]
     """Those on which some course reaches a horizon, in order."""
@@ -60,7 +62,7 @@ def replay_model(
 
 
 def replay_held_out(task: ReplayTask, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Do the same from a column `payload` of pickled `HeldOutProbabilities`.
+    """Yield REPLAY_SCHEMA rows for each night, from a column `payload` of pickled `HeldOutProbabilities`.
 
     On each night a student has the probability of the last horizon that they have reached.
     """
@@ -77,9 +79,10 @@ def _replay(
     windows: Windows,
     probabilities_at: Callable[[float, np.ndarray], np.ndarray],
 ) -> Iterator[pa.RecordBatch]:
-    """Yield the rows of each night.
+    """Yield a REPLAY_SCHEMA row for each student who is scored on each night.
 
-    `probabilities_at(now, wanted)` gives NaN for those who are not scored.
+    Only running courses count, except on the date that the user gave. `probabilities_at(now, wanted)` gives a
+    probability for each student, or NaN for one who is not scored.
     """
     schedule = task.schedule
     overall_horizon = schedule.overall_list_horizon(windows)
@@ -109,6 +112,7 @@ def _replay(
 def _model_probabilities(
     students: Students, predictor: Predictor, lag: float | None, now: float, wanted: np.ndarray
 ) -> np.ndarray:
+    """Score the `wanted` students at `now`: (students,), with NaN for the rest and for the unscored."""
     return expit(log_odds_on(now, students, wanted, predictor, lag)["model"])
 
 

@@ -33,7 +33,7 @@ _FACTS = pa.struct(
         ("mean_probability", pa.float64()),
         ("by_period", pa.binary()),
         ("mean_by_period", pa.binary()),
-        ("has_outrun", pa.bool_()),
+        ("has_outrun", pa.bool_()),  # Whether the student is past the last period of the time mode.
     ]
 )
 COLUMN_TYPES = {
@@ -54,6 +54,8 @@ COLUMN_TYPES = {
 
 @dataclass(frozen=True)
 class ScoringTask:
+    """What `score_cohorts` needs on an executor."""
+
     predictor: Any
     """A broadcast, whose `.value` is the `Predictor`."""
     as_of: float
@@ -72,12 +74,14 @@ def score_cohorts(task: ScoringTask, buckets: Iterable[pa.RecordBatch]) -> Itera
     types = dict(COLUMN_TYPES)
 
     def noting_carried_types() -> Iterator[pa.RecordBatch]:
+        """Pass the buckets on, noting the Arrow types of the carried columns for `as_rows`."""
         for batch in buckets:
             roster_fields = batch["roster"].type.value_type
             types.update({field.name: field.type for field in roster_fields if field.name.startswith("_")})
             yield batch
 
     def as_rows(columns: dict[str, pa.Array]) -> pa.RecordBatch:
+        """Make a batch of `task.columns`, with nulls for those that `columns` lacks."""
         size = len(next(iter(columns.values())))
         arrays = [columns[name] if name in columns else pa.nulls(size, types[name]) for name in task.columns]
         return pa.record_batch(arrays, task.columns)
@@ -109,6 +113,7 @@ def _columns_of_night(
     }
 
     def of_rows(rows: np.ndarray, embedding: np.ndarray) -> dict[str, pa.Array]:
+        """Take these students' columns that need no prediction, and add their `embedding`."""
         columns = {name: column.take(rows) for name, column in of_everyone.items() if name in task.columns}
         return columns | {
             "embedding": _lists(np.full(len(rows), embedding.shape[1]), pa.array(embedding.ravel()))
@@ -141,7 +146,10 @@ def _columns_of_night(
 
 
 def _reasons_column(explanation: Explanation, reasons: Reasons, most: int | None) -> pa.Array:
-    """List each student's `most` largest reasons, as (name, contribution)."""
+    """List each student's `most` largest reasons by absolute size, as (name, contribution to log-odds).
+
+    With None, all are listed.
+    """
     order = np.argsort(-np.abs(explanation.contributions), axis=1)[:, :most]
     contributions = np.take_along_axis(explanation.contributions, order, axis=1)
     wordings = np.take_along_axis(explanation.wordings, order, axis=1)
@@ -151,6 +159,7 @@ def _reasons_column(explanation: Explanation, reasons: Reasons, most: int | None
 
 
 def _facts_column(facts: ListFacts, reasons: Reasons, has_outrun: np.ndarray) -> pa.Array:
+    """Pack the `facts` as one `_FACTS` struct for each student, without the empty places among the risks."""
     is_risk = facts.topics != NO_TOPIC
     topic_ids = pa.array([topic.id for topic in reasons.topics]).take(facts.topics[is_risk])
     risk_fields = [topic_ids, pa.array(facts.amounts[is_risk]), pa.array(facts.mean_amounts[is_risk])]
@@ -207,7 +216,11 @@ def _count_night(
 def list_cells(
     grid: Grid, as_of: float, columns: list[str], buckets: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Yield each student's carried columns, `horizon`, non-zero `cells` and their `counts`."""
+    """Yield each student's carried columns, `horizon`, non-zero `cells` and their `counts`.
+
+    `horizon` is the periods complete by `as_of`, `cells` are flat row-major indices in the grid, and `counts`
+    are before the transform. Only `columns` are given, in that order.
+    """
     for students, _, carried in read_cohorts(buckets, grid, PassCounts()):
         lengths = np.diff(students.counts.indptr)
         tensors = {

@@ -29,7 +29,10 @@ RESULT_SCHEMA = pa.schema([("kind", pa.string()), ("index", pa.int64()), ("paylo
 
 
 class ClassSum(NamedTuple):
-    """Some students' weighted tensors, summed. They are of one class and one hash bucket."""
+    """Some students' weighted tensors, summed. They are of one class and one hash bucket.
+
+    `cells` are the flat indices of the sum's non-zero `values`, and `weight` is the students' summed weight.
+    """
 
     cells: np.ndarray
     values: np.ndarray
@@ -38,6 +41,8 @@ class ClassSum(NamedTuple):
 
 @dataclass(frozen=True)
 class SummingTask:
+    """What `sum_and_sample` needs on an executor."""
+
     grid: Grid
     transform: str
     weighting: Weighting
@@ -118,6 +123,7 @@ def _with_sound_feed(cohorts: Cohorts, task: SummingTask, pass_counts: PassCount
 
 
 def _class_sum_rows(sums: csr_array, weights: np.ndarray) -> Iterator[pa.RecordBatch]:
+    """Yield a CLASS_SUM row for each row of `sums` that has weight. Its index is 2 × bucket + label."""
     for index in np.flatnonzero(weights).tolist():
         entries = slice(sums.indptr[index], sums.indptr[index + 1])
         class_sum = ClassSum(sums.indices[entries], sums.data[entries], weights[index])
