@@ -89,7 +89,12 @@ class IDisc:
     def compare(
         self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
     ) -> dict[str, Any]:
-        """Reconstruction error, stability and AUC of all six methods."""
+        """Cross-validate iDisc beside five simpler factorizations, and return what `idisc compare` writes.
+
+        `students` is the roster. The result's `methods` has a dict for each: its `method`, `size` in
+        patterns, relative `error` in rebuilding the collective tensors, `stability` from 0 to 1 between fits
+        to two halves of the students, and the held-out `auc` and `auc_interval` from its patterns alone.
+        """
         from .workflows.compare import compare_methods
 
         return compare_methods(self._study(events, students, as_of))

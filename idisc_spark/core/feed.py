@@ -160,10 +160,10 @@ def judge_feed(
 def _has_an_empty_log(
     students: Students, rows: np.ndarray, periods_present: np.ndarray, norms: Norms | None
 ) -> np.ndarray:
-    """Tell, for each of the students in `rows`, whether hardly any of their part has had an event.
+    """Tell, for each of the row numbers `rows`, whether hardly any of that student's part has had an event.
 
-    Only those in `rows` are counted. `periods_present` is for all the students: the complete periods for
-    which each was enrolled.
+    With `norms`, that is far fewer than expected. Without them, it is none at all in a large part of a named
+    cohort, as format 1 had it.
     """
     cohort = np.unique(students.part[rows], return_inverse=True)[1]
     with_events = np.bincount(cohort, np.diff(students.counts.indptr)[rows] > 0)

@@ -158,6 +158,7 @@ def _accuracy_table(split: JsonObject, overall_at: str) -> str:
 
 
 def _accuracy_row(title: str, results: JsonObject) -> list[str]:
+    """Format the figures of one horizon, of one group, or of everyone, as a row of the accuracy table."""
     return [
         title,
         *accuracy_tables.accuracy_cells(results),

@@ -16,8 +16,8 @@ _EXPONENT = r"^\d(\.\d+)?e\+\d\d$"
 class Keys:
     """The key's columns in both tables.
 
-    Each table gets the columns `exact`, with the key as that table writes it, and `loose`, without
-    differences of spelling.
+    Each table gets the columns `exact`, with the key trimmed and 7.0 read as 7, and `loose`, which also
+    ignores letter case and reads R's 1e+05 as 100000. Leading zeros and inner spaces count in both.
     """
 
     def __init__(self, events: DataFrame, students: DataFrame, settings: Settings) -> None:
@@ -56,9 +56,10 @@ class Keys:
         return F.octet_length(self.text()) > F.length(self.text())
 
     def join(self, events: DataFrame, roster: DataFrame, is_plain: bool, broadcast: bool) -> DataFrame:
-        """Left-join the events to the roster: on `loose` where that names one student, and else on `exact`.
+        """Left-join the events to the roster by key, ignoring letter case, Unicode form and R's exponents.
 
-        `is_plain` promises that the roster's keys are ASCII, and differ in more than their spelling.
+        Where that would match two students, such as "ab" and "AB", the `exact` columns must match too.
+        `is_plain` promises that the roster's keys are ASCII, and that no two students share a `loose` key.
         """
         hinted = F.broadcast if broadcast else lambda frame: frame
         if is_plain or all(self._is_integer):

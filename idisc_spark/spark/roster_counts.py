@@ -46,7 +46,7 @@ def count_roster(rows: DataFrame, settings: Settings, keys: Keys) -> RosterCount
     """
     shares_a_spelling = F.expr(f"count(*) OVER (PARTITION BY xxhash64({', '.join(keys.loose)})) > 1")
     is_irregular = shares_a_spelling | keys.beyond_ascii() | F.col("_row_fault").isNotNull()
-    figures = _figures(rows.withColumn("_is_irregular", is_irregular))
+    figures = _size_dates_and_faults(rows.withColumn("_is_irregular", is_irregular))
     if not figures.students:
         raise IDiscError("The roster has no rows. Check `students.where` and where the roster is read from.")
     is_plain = not figures.irregular
@@ -55,7 +55,7 @@ def count_roster(rows: DataFrame, settings: Settings, keys: Keys) -> RosterCount
         fault = roster.agg(F.min("_fault")).collect()[0][0]
         if fault:
             raise IDiscError(fault)
-        figures = _figures(roster.withColumn("_is_irregular", F.lit(False)))
+        figures = _size_dates_and_faults(roster.withColumn("_is_irregular", F.lit(False)))
     if figures.early_exits >= max(FEWEST_EARLY_EXITS, MOST_EARLY_EXITS * figures.students):
         raise IDiscError(
             f"{figures.early_exits:,} of {figures.students:,} students have a `{settings.students.exit}` "
@@ -78,8 +78,12 @@ def count_roster(rows: DataFrame, settings: Settings, keys: Keys) -> RosterCount
     )
 
 
-def _figures(rows: DataFrame) -> Row:
-    """Work out _FIGURES for the whole roster."""
+def _size_dates_and_faults(rows: DataFrame) -> Row:
+    """Return one row with the roster's size, its dates, and its counts of irregular rows and early exits.
+
+    They are named as in _FIGURES. `rows` must have the column `_is_irregular`. Grouping by cohort first gives
+    the largest cohort in the same query.
+    """
     within_cohort = [F.expr(f"{sql} AS {name}") for name, (sql, _) in _FIGURES.items()]
     over_cohorts = [F.expr(f"{combine}({name}) AS {name}") for name, (_, combine) in _FIGURES.items()]
     return rows.groupBy("_cohort_hash").agg(*within_cohort).agg(*over_cohorts).collect()[0]

@@ -123,7 +123,10 @@ def checked_options(
     per: Sequence[str],
     list_path: storage.PathLike | None,
 ) -> tuple[Quota | None, ListFiles | None]:
-    """Read `--top` and `--list`, and refuse options that cannot work together. This needs no Spark."""
+    """Read `--top` and `--list`, and refuse options that cannot work together. This needs no Spark.
+
+    It also refuses a list that could not be written, or would replace a file that iDisc did not write.
+    """
     # A folder with a name like a file's is accepted if it already holds nights.
     is_named_like_a_file = out is not None and os.fspath(out).lower().endswith(_FILE_ENDINGS)
     if out is not None and is_named_like_a_file and (storage.is_file(out) or not storage.names_in(out)):

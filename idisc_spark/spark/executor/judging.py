@@ -72,7 +72,8 @@ def judge_cohorts(task: JudgingTask, buckets: Iterable[pa.RecordBatch]) -> Itera
 def _log_odds_by_horizon(students: Students, task: JudgingTask) -> dict[str, np.ndarray]:
     """Score each labelled student on the night of each horizon, and on their night for the overall figures.
 
-    Each head's log-odds have shape (horizons + 1, students), with NaN where the student was not scored.
+    The result is by the name of the head. Each array has shape (horizons + 1, students), with the overall
+    night last, and NaN where the student was not scored.
     """
     predictor: Predictor = task.predictor.value
     windows = students.windows
