@@ -135,7 +135,7 @@ class HadoopStore:
         This goes through Hadoop's `FileContext`, because `FileSystem.rename` does not overwrite.
         """
         hadoop_fs = self.org_apache.hadoop.fs
-        rename_enum = hadoop_fs.PatternOptions.Rename
+        rename_enum = hadoop_fs.Options.Rename
         rename_options = self.gateway.new_array(rename_enum, 1)
         rename_options[0] = rename_enum.OVERWRITE
         with _as_os_errors():
