@@ -72,19 +72,20 @@ def cross_validate(study: Study, by: Sequence[str], lists: ListReplay | None = N
             horizons, is_judged_midway(settings), study.as_of, is_midterm=False, night_length=None
         )
         cohorts = _sliced_cohorts(settings, Counter(study.labelled.cohort.tolist()))
-        outcomes: dict[str, list[pa.Table]] = {fold.split: [] for fold in all_folds}
-        probabilities = {split: np.full((len(sample), len(horizons)), np.nan) for split in outcomes if lists}
+        judged: dict[str, list[JudgedSlice]] = {fold.split: [] for fold in all_folds}
+        probabilities = {split: np.full((len(sample), len(horizons)), np.nan) for split in judged if lists}
         for horizon, predictions in held_out(sample, all_folds, schedule, study.norms, study.lag):
+            outcomes = defaultdict(list)
             for split, rows, log_odds in predictions:
                 outcomes[split].append(count_outcomes(sample, rows, log_odds, horizon, cohorts))
                 if lists and horizon is not None:
                     probabilities[split][rows, horizons.index(horizon)] = expit(log_odds["model"])
+            for split, tables in outcomes.items():
+                judged[split] += judge_slices(pa.concat_tables(tables))
         splits = {}
-        for split, tables in outcomes.items():
+        for split, slices in judged.items():
             sizes = [int(fold.training.sum()) for fold in all_folds if fold.split == split]
-            splits[split] = _by_slicing(judge_slices(pa.concat_tables(tables)), by) | {
-                "training_students": sizes
-            }
+            splits[split] = _by_slicing(slices, by) | {"training_students": sizes}
     if lists:
         with stage("Judging the lists"):
             for split, figures in splits.items():

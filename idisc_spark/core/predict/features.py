@@ -80,10 +80,7 @@ class Features:
 
     def embed(self, counts: csr_array) -> np.ndarray:
         """Embed student tensors on the patterns, giving shape (students, patterns)."""
-        return self.embedding_from(self.project(counts))
-
-    def embedding_from(self, projections: np.ndarray) -> np.ndarray:
-        """Turn projections on the patterns into the model's kind of embedding."""
+        projections = self.project(counts)
         return self.basis.coefficients(projections) if self.embedding == "nnls" else projections
 
     def activity(self, students: Students, periods: int) -> Activity:

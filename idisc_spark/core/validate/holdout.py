@@ -11,7 +11,6 @@ import numpy as np
 from idisc_spark.core.coverage import Norms
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.night import score_at
-from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.predict.classmates import Classmates, joined_on_time
 from idisc_spark.core.predict.features import Features
 from idisc_spark.core.predict.head import Horizon
@@ -23,7 +22,7 @@ from idisc_spark.core.predict.training import (
     thread_pool,
     trainable_horizons,
 )
-from idisc_spark.core.student_tensors import cut
+from idisc_spark.core.student_tensors import cut, transformed
 from idisc_spark.core.students import Students
 
 from .nights import Schedule
@@ -102,22 +101,16 @@ class _FoldInputs:
         self.periods = periods
         features = folds[0].features
         self.students = replace(students, counts=cut(students.counts, features.grid, periods))
-        # Projecting on all the folds' patterns at once transforms and reads the tensors only once.
-        bases = [fold.features.basis for fold in folds]
-        shared = replace(
-            features,
-            basis=_joined(bases),
-            embedding="projection",
-            inputs=features.inputs[len(features.basis) :],
+        shared = replace(features, inputs=features.inputs[len(features.basis) :])
+        self._shared = shared.measure(shared.activity(self.students, periods), head_periods).astype(
+            np.float32
         )
-        activity = shared.activity(self.students, periods)
-        self._shared = shared.measure(activity, head_periods).astype(np.float32)
         self._shared_classmates = Classmates.among(self._shared, students, is_classmate)
 
+        tensors = transformed(self.students.counts, features.transform)
         self._patterns = []
-        projections = np.split(activity.embedding, np.cumsum(list(map(len, bases)))[:-1], axis=1)
-        for fold, fold_projections in zip(folds, projections, strict=True):
-            embedding = fold.features.embedding_from(fold_projections)
+        for fold in folds:
+            embedding = replace(fold.features, transform="none").embed(tensors)
             patterns = pattern_inputs(embedding.astype(np.float32, order="F"))
             self._patterns.append((patterns, self._shared_classmates.sums_of(patterns)))
 
@@ -127,13 +120,6 @@ class _FoldInputs:
         measured = np.vstack([patterns.take(rows, axis=1), self._shared.take(rows, axis=1)])
         sums = np.vstack([pattern_sums, self._shared_classmates.sums])
         return measured, replace(self._shared_classmates, sums=sums)
-
-
-def _joined(bases: list[Basis]) -> Basis:
-    """Put the patterns of several bases side by side. The result is fit only for projecting on."""
-    factors = [np.hstack(mode) for mode in zip(*(basis.factors for basis in bases), strict=True)]
-    patterns = sum(map(len, bases))
-    return Basis(factors, [0] * patterns, [None] * patterns)
 
 
 def _train(
