@@ -102,9 +102,8 @@ class _FoldInputs:
         features = folds[0].features
         self.students = replace(students, counts=cut(students.counts, features.grid, periods))
         shared = replace(features, inputs=features.inputs[len(features.basis) :])
-        self._shared = shared.measure(shared.activity(self.students, periods), head_periods).astype(
-            np.float32
-        )
+        activity = shared.activity(self.students, periods)
+        self._shared = shared.measure(activity, head_periods).astype(np.float32)
         self._shared_classmates = Classmates.among(self._shared, students, is_classmate)
 
         tensors = transformed(self.students.counts, features.transform)
