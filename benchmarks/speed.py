@@ -17,10 +17,10 @@ from .harness import FOLDER, open_term, seconds, session, shuffled, sink, ten_te
 from .jobs import idisc_jobs, warm_up
 
 LAST_RELEASE = "ee03144"
-# These peers are so far behind that one round is enough.
-TIMED_ONCE = {
-    ("score", "DuckDB and LightGBM, with three reasons"),
-    ("fit", "pivot and MLlib's boosted trees"),
+# These are timed in every round, as iDisc is. For the other comparisons one round is enough.
+IN_EVERY_ROUND = {
+    "the last release": ("score", "score, shuffled", "score, a million cells", "fit", "cross-validate"),
+    "pivot and MLlib's boosted trees": ("score",),
 }
 ROOT = Path(__file__).parents[1]
 
@@ -86,7 +86,7 @@ def main(students=200_000, rounds=3):
     for _ in range(rounds):
         for work, sides in jobs.items():
             for who, job in sides.items():
-                if (work, who) in times and (work, who) in TIMED_ONCE:
+                if (work, who) in times and who != "iDisc" and work not in IN_EVERY_ROUND.get(who, ()):
                     continue
                 times.setdefault((work, who), []).append(seconds(job))
                 print(f"{work}, {who}: {times[work, who][-1]:.1f} s", file=sys.stderr, flush=True)
