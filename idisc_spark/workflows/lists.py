@@ -24,9 +24,10 @@ from idisc_spark.report.lists.content import (
 )
 from idisc_spark.report.lists.files import ListFiles
 from idisc_spark.report.names import outcome, period_unit, with_display_names
-from idisc_spark.spark.columns.values import Field, find_field, normal_form, require_field, text_of
+from idisc_spark.spark.columns.values import Field, find_field, require_field, text_of
 from idisc_spark.spark.executor.spellings import KEY_SEPARATOR
 
+from .recipients import Values, find_recipients, group_column, previous_night
 from .score import ScoreJob
 
 # A spreadsheet shows a larger number with an exponent.
@@ -36,9 +37,6 @@ _WHY_NOT_SCORED = {
     "no_data": "Could not be scored, as the cohort's activity is missing. The risk may be as high as before.",
     "not_started": "Could not be scored, as their course now starts later.",
 }
-
-Values = tuple[str | None, ...]
-"""A student's values in some `--per` columns."""
 
 
 class ScoredStudent(NamedTuple):
@@ -82,9 +80,9 @@ class Lists:
             not set(map(normal_name, settings.students.cohort)) <= shown and "cohort" not in shown
         )
 
-        self._recipients = _recipients(roster, [per_fields[index] for index in files.split_by])
+        self._recipients = find_recipients(roster, [per_fields[index] for index in files.split_by])
         files.claim([files.name(spelling) for spelling in self._recipients.values()])
-        self._previous_as_of, self._previously_flagged = _previous_night(job, sink)
+        self._previous_as_of, self._previously_flagged = previous_night(job, sink)
 
         features = with_display_names(job.record).predictor.features
         self._topics_after = cache(
@@ -154,7 +152,7 @@ class Lists:
         """
         fields = {name: find_field(scores, name) for name in self._columns}
         cells = [_cell_column(fields[name], name in self._job.key_names) for name in self._columns]
-        groups = [_group_column(fields[name]) for name in self._per]
+        groups = [group_column(fields[name]) for name in self._per]
         has_recipient = all(fields[name] for name in self._file_columns)
         students = {}
         for key, probability, detail_row, *values in scores.select(
@@ -255,34 +253,6 @@ class Lists:
         )
 
 
-def _previous_night(job: ScoreJob, sink: Sink) -> tuple[str | None, DataFrame | None]:
-    """Return the `as_of` of the latest stored night before the job's, and its flagged students' rows.
-
-    Both are None if there is no such night, or if it flagged nobody. Nights before it are not tried.
-    """
-    instant = job.log.clock.instant
-    for as_of in sorted(sink.dates(), key=instant, reverse=True):
-        night = sink.night(as_of) if instant(as_of) < instant(job.as_of) else None
-        if night is not None:
-            # In a table, a night that was scored without `--top` has the column, with nulls in it.
-            if "flagged" in night.columns and not night.where("flagged").isEmpty():
-                return as_of, night.where("flagged")
-            break
-    return None, None
-
-
-def _recipients(roster: DataFrame, fields: list[Field]) -> dict[Values, Values]:
-    """Map each recipient of a file, as their values of `fields` in normal form, to one spelling of those.
-
-    The ranking goes by the same normal form. With no `fields` there is one file, whose recipient is ().
-    """
-    if not fields:
-        return {(): ()}
-    texts = list(map(text_of, fields))
-    rows = roster.groupBy(*map(normal_form, texts)).agg(*map(F.min, texts)).collect()
-    return {row[: len(fields)]: row[len(fields) :] for row in map(tuple, rows)}
-
-
 def _why_not_listed(before: ScoredStudent, now: ScoredStudent) -> str:
     """Say why a student who was listed `before`, and is still on the roster, is not listed now."""
     details = now.details
@@ -303,11 +273,6 @@ def _cell_column(field: Field | None, is_key: bool) -> Column:
         return F.lit(None).cast("string")
     is_a_number = isinstance(field.kind, T.IntegralType | T.DoubleType)
     return field.column if field.is_text or (is_a_number and not is_key) else text_of(field)
-
-
-def _group_column(field: Field | None) -> Column:
-    """Read a `--per` column in normal form, or as null where the night lacks it."""
-    return F.lit(None).cast("string") if field is None else normal_form(text_of(field))
 
 
 def _for_a_spreadsheet(cell: Cell) -> Cell:
