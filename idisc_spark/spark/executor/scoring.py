@@ -10,17 +10,15 @@ import pyarrow as pa
 
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.night import Night, Status, score_at
-from idisc_spark.core.predict.inputs import pattern_inputs
 from idisc_spark.core.predict.list_facts import ListFacts, list_facts
 from idisc_spark.core.predict.predictor import Prediction, Predictor
 from idisc_spark.core.predict.reasons import NO_TOPIC, Explanation, Reasons
 from idisc_spark.core.student_tensors import transformed, with_values
-from idisc_spark.thresholds import SMALLEST_TYPICAL_COHORT
 
 from .cohorts import Cohorts, read_cohorts
-from .pass_counts import PASS_COUNTS, GapKey, PassCounts
+from .night_counts import STATUS_NAMES, count_night
+from .pass_counts import PASS_COUNTS, PassCounts
 
-STATUS_NAMES = [status.name.lower() for status in Status]
 # A smaller contribution is only rounding, and is given as no reason.
 _NEGLIGIBLE = 1e-12
 
@@ -89,7 +87,7 @@ def score_cohorts(task: ScoringTask, buckets: Iterable[pa.RecordBatch]) -> Itera
     for cohorts in read_cohorts(noting_carried_types(), predictor.grid, pass_counts):
         night = score_at(cohorts.students, predictor, task.as_of, task.lag)
         if PASS_COUNTS in task.columns:
-            _count_night(night, cohorts.keys, predictor, task.as_of, pass_counts)
+            count_night(night, cohorts.keys, predictor, task.as_of, pass_counts)
         yield from map(as_rows, _columns_of_night(night, cohorts, task, reasons_after))
     if PASS_COUNTS in task.columns and (pass_counts.rows or pass_counts.students):
         yield as_rows({PASS_COUNTS: pa.array([pass_counts.to_json()])})
@@ -171,46 +169,6 @@ def _facts_column(facts: ListFacts, reasons: Reasons, has_outrun: np.ndarray) ->
         pa.array(has_outrun),
     ]
     return pa.StructArray.from_arrays(fields, fields=list(_FACTS))
-
-
-def _count_night(
-    night: Night[Prediction], keys: pa.Array, predictor: Predictor, as_of: float, pass_counts: PassCounts
-) -> None:
-    """Add to `pass_counts` all that the checks need to know of this night's students."""
-    students = night.students
-    is_running = students.windows.is_running(as_of)
-    for by_status, chosen in (pass_counts.running, is_running), (pass_counts.finished, ~is_running):
-        sizes = np.bincount(night.status[chosen], minlength=len(Status))
-        by_status.update(dict(zip(STATUS_NAMES, sizes.tolist(), strict=True)))
-    last_horizon = predictor.horizons[-1].periods
-    has_outrun = students.windows.has_outrun(as_of, last_horizon)
-    pass_counts.students["outrun"] += int((has_outrun & (night.status == Status.SCORED)).sum())
-
-    should_be_active = np.isin(night.status, [Status.SCORED, Status.NO_DATA])
-    idle_share = 1.0 if predictor.norms is None else 1 - predictor.norms.share_reached(night.elapsed)
-    pass_counts.count_idle(students, keys, night.elapsed, should_be_active, idle_share)
-
-    for gap in night.gaps:
-        key = GapKey(students.cohort[gap.rows[0]], gap.problem, gap.value, float(gap.first), float(gap.last))
-        pass_counts.gaps[key] += int((night.status[gap.rows] != Status.LEFT).sum())
-
-    _, cohort_of_student, cohort_sizes = np.unique(students.part, return_inverse=True, return_counts=True)
-    for prediction in night.predictions:
-        if prediction.activity.periods > last_horizon:
-            # Training has nothing to compare their patterns with.
-            pass_counts.students["without a head"] += len(prediction.rows)
-            continue
-        cohorts, first_row, cohort_index, sizes = np.unique(
-            cohort_of_student[prediction.rows], return_index=True, return_inverse=True, return_counts=True
-        )
-        patterns = pattern_inputs(prediction.activity.embedding)
-        sums = np.array([np.bincount(cohort_index, values) for values in patterns]).T
-        is_large = cohort_sizes[cohorts] >= SMALLEST_TYPICAL_COHORT
-        names = np.where(is_large, students.cohort[prediction.rows[first_row]], np.array(None))
-        for name, size, cohort_sums in zip(names, sizes.tolist(), sums, strict=True):
-            group = (name, prediction.horizon.periods)
-            pass_counts.scored[group] += size
-            pass_counts.pattern_sums[group] = pass_counts.pattern_sums.get(group, 0) + cohort_sums
 
 
 def list_cells(
