@@ -146,6 +146,10 @@ MAX_RESTARTS = 256
 DEFAULT_MAX_UNREADABLE_SHARE = 0.01
 # How long a feed may be silent unless `events.max_lag` says otherwise. Two days let one nightly load be late.
 DEFAULT_MAX_LAG_SECONDS = 2 * 86_400
+# The default `lead`, with dates and where time is a number. Courses open a few weeks before they start, and
+# events from much earlier may belong to another course.
+DEFAULT_LEAD_SECONDS = 28 * 86_400
+DEFAULT_LEAD_STEPS = 4
 
 # --- Times and numbers written as text (spark/columns/) ---
 

@@ -10,9 +10,9 @@ from math import isfinite
 from zoneinfo import ZoneInfo
 
 from idisc_spark.errors import IDiscError
-from idisc_spark.thresholds import DEFAULT_MAX_LAG_SECONDS
+from idisc_spark.thresholds import DEFAULT_LEAD_SECONDS, DEFAULT_LEAD_STEPS, DEFAULT_MAX_LAG_SECONDS
 
-from .modes import DAY, parse_duration
+from .modes import DAY, Time, parse_duration
 from .settings import Settings
 
 When = str | float | date | datetime
@@ -73,21 +73,36 @@ class Clock:
         moment = _EPOCH + timedelta(seconds=instant)
         return moment.isoformat(timespec="seconds").removesuffix("T00:00:00")
 
-    def lag(self, max_lag: str | float | None, longest_step: float) -> float:
-        """Convert `events.max_lag`, which is how old the newest event may be, to this clock's units.
+    def length(self, written: str | float, setting: str) -> float:
+        """Convert the length of time that `setting` gives to this clock's units.
 
-        With dates, a bare number counts days and the default is two. Otherwise the default is `longest_step`.
+        With dates, a bare number counts days. Where time is a number, a length with a unit is refused.
         """
-        if max_lag is None:
-            return DEFAULT_MAX_LAG_SECONDS if self.calendar else longest_step
-        has_a_unit = isinstance(max_lag, str)
+        has_a_unit = isinstance(written, str)
         if has_a_unit and not self.calendar:
-            raise IDiscError(
-                f'`events.max_lag` is "{max_lag}", but this log\'s time is a number; write a number.'
-            )
-        if self.calendar and not has_a_unit:
-            return parse_duration(max_lag) * DAY
-        return parse_duration(max_lag)
+            raise IDiscError(f'`{setting}` is "{written}", but this log\'s time is a number; write a number.')
+        length = parse_duration(written, may_be_zero=True)
+        return length * DAY if self.calendar and not has_a_unit else length
+
+    def lag(self, max_lag: str | float | None) -> float | None:
+        """Return how old the newest event may be: `events.max_lag`, or by default two days or one step.
+
+        None stands for each course's own step, where time is a number that is cut into equal parts.
+        """
+        if max_lag is not None:
+            return self.length(max_lag, "events.max_lag")
+        return DEFAULT_MAX_LAG_SECONDS if self.calendar else self.step
+
+    def lead(self, time: Time) -> float | None:
+        """Return how long before their start a student's events count: `lead`, or 28 days or four steps.
+
+        None stands for four of each course's own steps, where time is a number that is cut into equal parts.
+        """
+        if time.lead is not None:
+            return self.length(time.lead, "lead")
+        if self.calendar:
+            return DEFAULT_LEAD_SECONDS
+        return self.step and DEFAULT_LEAD_STEPS * self.step
 
     def _wall_seconds(self, moment: datetime) -> float:
         """Count the seconds from 1970-01-01 00:00 to what the clocks in `zone` show at `moment`.

@@ -13,7 +13,15 @@ from pydantic import BaseModel, ValidationError
 from idisc_spark.errors import IDiscError, suggest_nearest
 
 from .modes import MODE_CLASSES
-from .settings import Display, EventSettings, ModelSettings, Settings, StudentSettings
+from .settings import (
+    Display,
+    Duration,
+    EventSettings,
+    ModelSettings,
+    Settings,
+    StudentSettings,
+    TableSettings,
+)
 from .sources import Lookup, Source
 
 Validated = TypeVar("Validated", bound=BaseModel)
@@ -27,16 +35,25 @@ class StudentsSection(StudentSettings, Source):
     """The whole of [students]: where the roster is, and what its columns mean."""
 
 
+class ContactsSection(TableSettings, Source):
+    """The whole of [contacts]: where the calls that were made are recorded, and what its columns mean."""
+
+    date: str
+    note: str | None = None
+    pause: Duration | None = None
+
+
 class Config(Settings):
-    """A whole config file: the settings, and the sources of the two tables."""
+    """A whole config file: the settings, and the sources of the tables."""
 
     events: EventsSection = EventsSection()
     students: StudentsSection = StudentsSection()
+    contacts: ContactsSection | None = None
 
     def settings(self) -> Settings:
         """Return the config without its sources, which can hold passwords and students' keys."""
         source_keys = set(Source.model_fields)
-        tree = self.model_dump(exclude={"events": source_keys, "students": source_keys})
+        tree = self.model_dump(exclude={"events": source_keys, "students": source_keys, "contacts": True})
         return Settings.model_validate(tree)
 
 
@@ -45,6 +62,7 @@ _KEYS_BY_SECTION: dict[str, list[str]] = {
     "": list(Config.model_fields),
     "events": list(EventsSection.model_fields),
     "students": list(StudentsSection.model_fields),
+    "contacts": list(ContactsSection.model_fields),
     "model": list(ModelSettings.model_fields),
     "display": list(Display.model_fields),
     "lookup": list(Lookup.model_fields),
@@ -72,7 +90,7 @@ def load_config(
         raise IDiscError(f"Cannot read the config {path}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise IDiscError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    for role in ("events", "students"):
+    for role in ("events", "students", "contacts"):
         make_paths_absolute(tree.get(role), folder)
     for override in overrides:
         apply_override(tree, override)

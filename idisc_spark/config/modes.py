@@ -18,7 +18,7 @@ _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 Value = str | bool | int | float
 
 
-def parse_duration(length: str | float) -> float:
+def parse_duration(length: str | float, may_be_zero: bool = False) -> float:
     """Convert a length of time such as "6h" to seconds. A number is in the log's units, and stays as it is.
 
     Raises ValueError if the text has another form, or the length is not above zero.
@@ -28,7 +28,7 @@ def parse_duration(length: str | float) -> float:
         if not match:
             raise ValueError(f'"{length}" is not a length of time; write it like "30m", "6h", "1d" or "2w"')
         length = float(match[1]) * _SECONDS_PER_UNIT[match[2]]
-    if not length > 0:
+    if not (length > 0 or (may_be_zero and length == 0)):
         raise ValueError("a length of time must be above zero")
     return float(length)
 
@@ -60,10 +60,14 @@ class Time(_Mode):
     periods: Annotated[int, Field(ge=1, le=MAX_PERIODS)]
     step: str | float | None = None
     end: str | None = None
+    lead: str | float | None = None
+    """How long before their start a student's events still count. They go in the first period."""
     kind: Literal["time"] = "time"
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.lead is not None:
+            parse_duration(self.lead, may_be_zero=True)
         if self.step is not None:
             parse_duration(self.step)  # Raises if it is no length of time.
         elif self.end is None:

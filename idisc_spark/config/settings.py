@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from idisc_spark.core.penalties import Penalties
 from idisc_spark.thresholds import (
@@ -37,6 +45,12 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _checked_duration(length: str | float) -> str | float:
+    parse_duration(length)  # Raises if it is no length of time.
+    return length
+
+
+Duration = Annotated[str | float, AfterValidator(_checked_duration)]
 Columns = Annotated[list[str], BeforeValidator(_as_list)]
 Values = Annotated[list[Value], BeforeValidator(_as_list)]
 DateOrder = Literal["day-first", "month-first"]
@@ -91,15 +105,8 @@ class EventSettings(TableSettings):
     """The keys of [events] that say how to read and check the log. docs/config.md describes each."""
 
     weight: str | None = None
-    max_lag: str | float | None = None
+    max_lag: Duration | None = None
     max_unreadable: Annotated[float, Field(ge=0, le=1)] = DEFAULT_MAX_UNREADABLE_SHARE
-
-    @field_validator("max_lag")
-    @classmethod
-    def _check_max_lag(cls, lag: str | float | None) -> str | float | None:
-        if lag is not None:
-            parse_duration(lag)  # Raises if it is no length of time.
-        return lag
 
 
 class StudentSettings(TableSettings):
@@ -149,6 +156,14 @@ class Display(Section):
     negative: str | None = None
     values: dict[str, str] = {}
     """A plain name for a mode's value."""
+    student: str | None = None
+    event: str | None = None
+    cohort: str | None = None
+    """The institution's nouns for these three, in the singular, such as "assessment" and "module"."""
+    name: str | None = None
+    """The roster's column that holds a person's name."""
+    columns: dict[str, str] = {}
+    """A plain name for a column of the roster."""
 
 
 class Settings(Section):
@@ -171,6 +186,11 @@ class Settings(Section):
         """Return a copy in which one section, such as "events", has these values. They are not validated."""
         new_section = getattr(self, section).model_copy(update=values)
         return self.model_copy(update={section: new_section})
+
+    def with_time(self, time: Time) -> Self:
+        """Return a copy that has `time` in the place of its time mode. It is not validated."""
+        modes = [time if isinstance(mode, Time) else mode for mode in self.modes]
+        return self.model_copy(update={"modes": modes})
 
     @field_validator("timezone")
     @classmethod
@@ -199,9 +219,10 @@ class Settings(Section):
         """Refuse the label or the exit date as a bound of a student's window, as that leaks the outcome."""
         if self.time is None:
             return self
-        bounds = [str(bound).lower() for bound in (self.time.origin, self.time.end, self.students.entry)]
+        named = (self.time.origin, self.time.end, self.students.entry)
+        bounds = [normal_name(name) for name in named if isinstance(name, str)]
         for outcome in (self.students.exit, self.students.label):
-            if outcome and outcome.lower() in bounds:
+            if outcome and normal_name(outcome) in bounds:
                 raise ValueError(
                     f"`{outcome}` tells the outcome, so it cannot also be the `origin`, `end` or `entry`"
                 )

@@ -80,8 +80,7 @@ def _with_course_dates(settings: Settings, configured: Time) -> Settings:
         return settings
     end = configured.end if fitted.step and configured.end else fitted.end
     time_mode = replace(fitted, origin=configured.origin, end=end)
-    modes = [time_mode if mode is fitted else mode for mode in settings.modes]
-    return validated(Settings, settings.model_copy(update={"modes": modes}).model_dump())
+    return validated(Settings, settings.with_time(time_mode).model_dump())
 
 
 def _differences(configured: Any, fitted: Any, setting: str) -> Iterator[_Difference]:
@@ -98,6 +97,8 @@ def _differences(configured: Any, fitted: Any, setting: str) -> Iterator[_Differ
             yield from _differences(configured[index], fitted[index], f"modes.{index}")
     elif setting == "modes":
         yield _Difference(setting, f"{len(configured)} modes", f"{len(fitted)} modes")
+    elif setting.endswith(".lead") and configured is None:
+        return  # The model's applies. One of format 1 or 2 has none, and its config cannot have said so.
     elif _comparable(configured, setting) != _comparable(fitted, setting):
         yield _Difference(setting, configured, fitted)
 
@@ -106,7 +107,8 @@ def _comparable(value: Any, setting: str) -> Any:
     """Normalize a setting's value, to make equivalents equal: "1w" and "7d", or "User ID" and "user_id"."""
     if isinstance(value, list):
         return [_comparable(item, setting) for item in value]
-    if setting.endswith(".step") and value is not None:
+    if setting.endswith((".step", ".lead")) and value is not None:
+        length = parse_duration(value, may_be_zero=True)
         has_a_unit = isinstance(value, str)  # "1m" is not the number 60.
-        return has_a_unit, parse_duration(value)
+        return length and (has_a_unit, length)
     return normal_name(str(value)) if isinstance(value, str | date) else value

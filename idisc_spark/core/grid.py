@@ -30,6 +30,8 @@ class Axis:
     """For a category, the share of training events that had a value."""
     known_share: float = 1.0
     """For a category, the share of the training events with a value whose value is in the vocabulary."""
+    lead: str = ""
+    """For time, how long before the start the first period reaches, such as "4 weeks", or else ""."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ class Grid:
     def unit(self) -> str:
         """The word for one period, such as "day"."""
         return "period" if self.time_axis is None else self.axes[self.time_axis].unit
+
+    @property
+    def lead(self) -> str:
+        """How long before a student's start their events count, in words, or "" if they do not."""
+        return "" if self.time_axis is None else self.axes[self.time_axis].lead
 
     def stride(self, mode: int) -> int:
         """Return how much a cell's number grows with one step along `mode`."""

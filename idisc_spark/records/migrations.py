@@ -38,7 +38,11 @@ def from_format_1(tree: dict[str, Any], content: bytes) -> None:
 def from_format_2(tree: dict[str, Any]) -> None:
     """Change the parsed `tree` from format 2 to format 3, in place.
 
-    Format 2 said how many of a cohort's students stood for it. Now all of them do.
+    Format 2 said how many of a cohort's students stood for it. Now all of them do. It counted no event from
+    before a student's start.
     """
+    for mode in tree["settings"]["modes"]:
+        if mode["kind"] == "time":
+            mode["lead"] = 0
     tree["predictor"].pop("panel", None)
     tree["format"] = 3

@@ -8,7 +8,7 @@ from idisc_spark.config.spelling import normal_value
 from idisc_spark.core.grid import MISSING, OTHER, Axis, Grid
 from idisc_spark.core.wording import bin_label
 from idisc_spark.errors import IDiscError
-from idisc_spark.thresholds import MAX_CELLS
+from idisc_spark.thresholds import DEFAULT_LEAD_STEPS, MAX_CELLS
 
 from .vocabulary import Frequency, Vocabulary
 
@@ -33,7 +33,8 @@ def learn_grid(modes: list[Mode], clock: Clock, vocabulary: Vocabulary) -> Grid:
         match mode:
             case Time():
                 labels = [str(period + 1) for period in range(mode.periods)]
-                axes.append(Axis(mode.title, "time", labels, _period_unit(mode, clock)))
+                unit = _period_unit(mode, clock)
+                axes.append(Axis(mode.title, "time", labels, unit, lead=_lead_in_words(mode, clock, unit)))
             case Cycle():
                 labels = _WEEKDAYS if mode.unit == "weekday" else [f"{hour:02}:00" for hour in range(24)]
                 axes.append(Axis(mode.title, "cycle", labels, mode.unit))
@@ -62,6 +63,23 @@ def _period_unit(mode: Time, clock: Clock) -> str:
     if clock.calendar:
         return _UNITS.get(int(clock.step), "period")
     return mode.name if mode.name in (*_UNITS.values(), "month") else "period"
+
+
+def _lead_in_words(mode: Time, clock: Clock, unit: str) -> str:
+    """Write the mode's `lead`, such as "4 weeks", or "" if it is 0. `unit` is the word for one period."""
+    lead = clock.lead(mode)
+    if lead == 0:
+        return ""
+    if lead is None:
+        amount = float(DEFAULT_LEAD_STEPS)
+    elif clock.calendar:
+        seconds = max((seconds for seconds in _UNITS if lead % seconds == 0), default=min(_UNITS))
+        amount, unit = lead / seconds, _UNITS[seconds]
+    elif clock.step:
+        amount = lead / clock.step
+    else:
+        amount, unit = lead, "time unit"
+    return f"{amount:g} {unit}" if amount == 1 else f"{amount:g} {unit}s"
 
 
 def _category_axis(mode: Category, frequencies: list[Frequency], rows_with_a_value: int, rows: int) -> Axis:

@@ -41,7 +41,9 @@ def encode_events(log: Log, grid: Grid, time_scale: TimeScale) -> DataFrame:
         position = f"_position{mode}"
         if mode == grid.time_axis:
             step = f"{log.clock.step!r}d" if log.clock.step else "_step"
-            position = f"int(least(({time} - _start) / {step} + {ROUNDING}d, {grid.periods - 1}d))"
+            # Events from before the start go in the first period.
+            periods_since_start = f"greatest({time} - _start, 0d) / {step} + {ROUNDING}d"
+            position = f"int(least({periods_since_start}, {grid.periods - 1}d))"
         offsets.append(f"{position} * {grid.stride(mode)}")
     cell_or_status = f"if(_status = {RowStatus.USED}, {' + '.join(offsets)}, shiftleft(_status, {CELL_BITS}))"
 

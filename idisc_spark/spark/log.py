@@ -83,7 +83,7 @@ class Log:
     @property
     def lag(self) -> float | None:
         """How long the feed may be silent. None is one step, where each course has a step of its own."""
-        return self.clock.lag(self.settings.events.max_lag, self.clock.step or 0) or None
+        return self.clock.lag(self.settings.events.max_lag)
 
     @property
     def longest_lag(self) -> float:
@@ -170,7 +170,7 @@ def open_log(
         if not used
     ]
     settings = _with_forms_of_events(settings, clock, events, in_events, weight)
-    settings = _with_forms_of_roster(settings, clock, students)
+    settings = _with_lead_stated(_with_forms_of_roster(settings, clock, students), clock)
 
     modes = [
         ModeColumn(field, _reading(mode, field, settings, clock), bool(used))
@@ -205,7 +205,7 @@ def narrowed(log: Log) -> Log:
     span = log.roster_counts and log.roster_counts.span
     if not (time and time.column and span and log.clock.calendar and span[0] > _MARGIN):
         return log
-    first = min(span[0] - _MARGIN, log.as_of + _FAR_AHEAD) // DAY * DAY
+    first = min(span[0] - (log.clock.lead(time) or 0) - _MARGIN, log.as_of + _FAR_AHEAD) // DAY * DAY
     last = min(span[1] + _MARGIN, log.as_of + _FAR_AHEAD) // DAY * DAY
     time_column = log.modes[log.settings.modes.index(time)]
     is_wanted = None if time_column.needs_roster else within(time_column.field, first, last)
@@ -238,6 +238,15 @@ def _with_forms_of_roster(settings: Settings, clock: Clock, students: DataFrame)
     if clock.calendar:
         return infer_formats(settings, "students", students, dates, attributes)
     return infer_formats(settings, "students", students, [], dates + attributes)
+
+
+def _with_lead_stated(settings: Settings, clock: Clock) -> Settings:
+    """Write the default `lead` into the time mode, so that a model keeps the one that it was fitted with."""
+    time = settings.time
+    lead = clock.lead(time) if time and time.lead is None else None
+    if time is None or lead is None:
+        return settings
+    return settings.with_time(replace(time, lead=f"{lead / DAY:g}d" if clock.calendar else lead))
 
 
 def _reading(mode: Mode, field: Field, settings: Settings, clock: Clock) -> Column:

@@ -12,6 +12,7 @@ from idisc_spark.thresholds import HEAVIEST_WEIGHT
 from .columns.values import has_value, number_of
 from .executor.encoding import RowStatus
 from .log import Log
+from .windows import lead_sql
 
 
 class RowFault(NamedTuple):
@@ -64,7 +65,9 @@ def with_row_status(
         status = status.when(fault.applies, code)
     status = status.when(F.col("_is_filtered_out"), RowStatus.FILTERED_OUT.value)
     status = status.when(F.isnull("_address"), RowStatus.NOT_ON_ROSTER.value)
-    is_in_window = f"{time} >= _start AND {time} < _stop" if time else "true"
+    is_in_window = (
+        f"{time} >= _start - {lead_sql(log.settings, log.clock)} AND {time} < _stop" if time else "true"
+    )
     status = status.otherwise(F.expr(f"if({is_in_window}, {RowStatus.USED}, {RowStatus.OUTSIDE_WINDOW})"))
     return joined.withColumn("_status", status)
 

@@ -1,6 +1,7 @@
 """The dates of each student's window, as columns of the roster. `core.windows` says what each one means.
 
-A late joiner's periods are counted from the day of joining, so the time before is in no cell.
+A late joiner's periods are counted from the day of joining. Events from up to `lead` before a student's start
+go in their first period.
 """
 
 from pyspark.sql import Column, DataFrame
@@ -12,7 +13,12 @@ from idisc_spark.config.modes import DAY, Time
 from idisc_spark.config.settings import Settings
 from idisc_spark.core.windows import ROUNDING
 from idisc_spark.errors import IDiscError
-from idisc_spark.thresholds import MAX_PERIODS, PLACEHOLDER_EXIT_YEARS, SMALLEST_DATE_NUMBER
+from idisc_spark.thresholds import (
+    DEFAULT_LEAD_STEPS,
+    MAX_PERIODS,
+    PLACEHOLDER_EXIT_YEARS,
+    SMALLEST_DATE_NUMBER,
+)
 
 from .columns.values import Field, find_field, has_value, instant_of, number_of, require_field
 
@@ -29,7 +35,7 @@ WINDOW_COLUMNS = {
     "_end": "double('inf')",
     "_exit": "double(NULL)",
     "_periods": "1",
-    "_stop": "0d",  # Events are used if they are before this, which is the end of the last complete period.
+    "_stop": "0d",  # Only events before this are used: the end of the last complete period, or null if none.
     "_intake": "0L",  # Shared by students who started within about one window's length of each other.
 }
 
@@ -99,12 +105,19 @@ def with_windows(students: DataFrame, settings: Settings, clock: Clock, as_of: f
     now = f"double('{as_of}')"
     whole_steps = _count(f"floor(({now} - _start) / _step + {ROUNDING}d)")
     complete = f"if(_close <= {now}, {periods}, {whole_steps})"
+    stop = f"least(_close, _start + ({complete} - {ROUNDING}d) * _step)"
     return _with_sql(
         bounded,
         _periods=periods,
-        _stop=f"least(_close, _start + ({complete} - {ROUNDING}d) * _step)",
+        _stop=f"if({complete} > 0, {stop}, NULL)",
         _intake=f"coalesce(floor(_origin / {time.periods * (clock.step or 7 * DAY)!r}d), 0)",
     )
+
+
+def lead_sql(settings: Settings, clock: Clock) -> str:
+    """Write SQL for how long before `_start` a student's events still count."""
+    lead = clock.lead(settings.time) if settings.time else 0
+    return f"{DEFAULT_LEAD_STEPS} * _step" if lead is None else f"{lead!r}d"
 
 
 def _with_sql(frame: DataFrame, **columns: str) -> DataFrame:
