@@ -68,8 +68,22 @@ def value_name(grid: Grid, mode: int, position: int) -> str:
 
 
 def period_range(axis: Axis, first: int, last: int) -> str:
-    """Name a range of periods, as in "day 3" or "days 3 to 5". Both ends are counted from 1 and included."""
+    """Name a range of periods, as in "day 3" or "days 3 to 5". Both ends are counted from 1 and included.
+
+    Under a lead the first period also holds events from before the start, so a range from it is
+    "up to day 5".
+    """
+    if first == 1 and axis.lead:
+        return f"up to {axis.unit} {last}"
     return f"{axis.unit} {first}" if first == last else f"{axis.unit}s {first} to {last}"
+
+
+def during(axis: Axis, first: int, last: int) -> str:
+    """Return `period_range` with its preposition: "on day 3", "in weeks 3 to 5" or "up to week 5"."""
+    periods = period_range(axis, first, last)
+    if first == 1 and axis.lead:
+        return periods
+    return f"on {periods}" if axis.unit == "day" and first == last else f"in {periods}"
 
 
 def bin_label(edges: Sequence[float], first: int, last: int) -> str:
@@ -182,10 +196,10 @@ def _summarize_time(axis: Axis, vector: np.ndarray) -> _ModeSummary:
     positions = _positions_in(ranges)
     if period_count >= _THROUGHOUT_MIN_PERIODS and len(positions) > _THROUGHOUT_SHARE * period_count:
         return _ModeSummary("throughout", np.arange(period_count))
-    if len(ranges) == 1:
-        first, last = ranges[0]
-        return _ModeSummary(period_range(axis, first + 1, last + 1), positions)
-    texts = [f"{first + 1}" if first == last else f"{first + 1} to {last + 1}" for first, last in ranges]
+    numbered = [(first + 1, last + 1) for first, last in ranges]
+    if len(ranges) == 1 or (axis.lead and positions[0] == 0):
+        return _ModeSummary(join_words([period_range(axis, *ends) for ends in numbered]), positions)
+    texts = [f"{first}" if first == last else f"{first} to {last}" for first, last in numbered]
     return _ModeSummary(f"{axis.unit}s {join_words(texts)}", positions)
 
 

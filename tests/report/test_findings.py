@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from idisc_spark.core.grid import MISSING, Axis, Grid
-from idisc_spark.core.wording import describe, named_values
+from idisc_spark.core.wording import describe, during, named_values
 from idisc_spark.report import evidence
 from idisc_spark.report.findings import (
     activity_unit,
@@ -104,6 +104,21 @@ def test_activity_is_named_in_its_true_units(case, unit):
 def test_time_is_one_stretch_unless_its_peaks_are_far_apart(weights, phrase):
     grid = Grid([days(30), category("event", ["video"])])
     assert describe([np.array(weights, float), np.array([1.0, 0, 0])], grid) == f"video, {phrase}"
+
+
+def test_under_a_lead_no_words_deny_the_events_from_before_the_start():
+    plain, with_lead = days(30), replace(days(30), lead="28 days")
+    grid = Grid([with_lead, category("event", ["video"])])
+    peaks = np.array([9.0] * 3 + [0] * 24 + [8] * 3)
+    assert describe([peaks, np.array([1.0, 0, 0])], grid) == "video, up to day 3 and days 28 to 29"
+    ranges = [(1, 1), (1, 3), (2, 2), (2, 3)]
+    assert [during(with_lead, *ends) for ends in ranges] == [
+        "up to day 1",
+        "up to day 3",
+        "on day 2",
+        "in days 2 to 3",
+    ]
+    assert [during(plain, *ends) for ends in ranges[:2]] == ["on day 1", "in days 1 to 3"]
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0.1, 1, 100]))
