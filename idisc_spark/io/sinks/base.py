@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -124,6 +124,13 @@ class Sink(ABC):
     @abstractmethod
     def keep(self, run: Run) -> None:
         """Store the record of a run."""
+
+    @abstractmethod
+    def record_of(self, as_of: str) -> dict[str, Any] | None:
+        """Return the parsed JSON of the latest run record of one night, or None if it has none.
+
+        A run that was killed can leave a night with no record, and an earlier release's has fewer keys.
+        """
 
     @abstractmethod
     def _claim(self) -> DataFrame | None:

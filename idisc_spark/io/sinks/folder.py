@@ -1,7 +1,11 @@
 """Scores in a folder, with the records of runs and the scratch space beside them."""
 
+import json
+import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
@@ -17,6 +21,8 @@ from .parquet import RUNS, STAGING, NightFiles, claim_folder
 
 # Staged rows are partitioned by this column, into "scores" and "counts".
 _CONTENT = "idisc_content"
+# A record's name is its `run_id` and then its night, which releases up to 0.2.0 left out.
+_RECORD = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]+(?:_(?P<night>.+))?\.json")
 
 
 class _FinalFiles(NamedTuple):
@@ -47,7 +53,19 @@ class FolderSink(Sink):
         return self.nights.dates()
 
     def keep(self, run: Run) -> None:
-        storage.write_bytes(f"{self.nights.root}/{RUNS}/{run.run_id}.json", run.to_json().encode())
+        name = f"{run.run_id}_{quote(run.check.as_of)}.json"
+        storage.write_bytes(f"{self.nights.root}/{RUNS}/{name}", run.to_json().encode())
+
+    def record_of(self, as_of: str) -> dict[str, Any] | None:
+        folder = f"{self.nights.root}/{RUNS}"
+        for name in reversed(storage.names_in(folder)):
+            parts = _RECORD.fullmatch(name)
+            if parts and parts["night"] in (quote(as_of), None):
+                with suppress(ValueError, KeyError):  # A damaged record should not stop every later night.
+                    record: dict[str, Any] = json.loads(storage.read_bytes(f"{folder}/{name}"))
+                    if record["as_of"] == as_of:
+                        return record
+        return None
 
     def _claim(self) -> DataFrame | None:
         return self.nights.read(claim_folder(self.name))

@@ -1,8 +1,10 @@
 """Scores as a catalog table: Iceberg in an Iceberg catalog, Delta where Spark has it, and else Parquet."""
 
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
@@ -58,6 +60,14 @@ class TableSink(Sink):
             self._create(self._runs, row.schema)
         row.write.insertInto(self._runs)
 
+    def record_of(self, as_of: str) -> dict[str, Any] | None:
+        if (details := self._details()) is None or not self.spark.catalog.tableExists(self._runs):
+            return None
+        self._refresh(details, self._runs)
+        of_the_night = self.spark.table(self._runs).where(F.col("as_of") == as_of)
+        latest = of_the_night.orderBy(F.desc("run_id")).first()
+        return None if latest is None else dict(json.loads(latest.record))
+
     def _claim(self) -> DataFrame | None:
         """Refuse a missing schema or a table that is not iDisc's, and return the table if it exists."""
         schema = catalog.identifier(*self._schema)
@@ -74,7 +84,7 @@ class TableSink(Sink):
             return None
         if details.provider == "parquet":
             claim_folder(details.location)
-        self._refresh(details)
+        self._refresh(details, self._table)
         return self.spark.table(self._table)
 
     def _state(self, as_of: str) -> object:
@@ -83,7 +93,7 @@ class TableSink(Sink):
             return None
         if details.provider == "parquet":
             return NightFiles(self.spark, details.location).state(as_of)
-        self._refresh(details)
+        self._refresh(details, self._table)
         return catalog.snapshot(self.spark, self._table)
 
     def _make_mark(self, mark: str, rows: DataFrame) -> None:
@@ -196,10 +206,10 @@ class TableSink(Sink):
             self._known_details = details
         return self._known_details
 
-    def _refresh(self, details: catalog.TableDetails) -> None:
+    def _refresh(self, details: catalog.TableDetails, table: str) -> None:
         # Delta reads its log afresh by itself, and Databricks' serverless compute refuses this call.
         if details.provider != "delta":
-            self.spark.catalog.refreshTable(self._table)
+            self.spark.catalog.refreshTable(table)
 
     def _scratch(self, mark: str) -> str:
         return self._sibling(f"_staging_{mark}")

@@ -3,7 +3,9 @@
 There is no pytest here, since tests/operations also runs these on other Sparks.
 """
 
+import json
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 from pyspark.sql import functions as F
 
@@ -45,6 +47,13 @@ def stored(sink, as_of, *columns):
     return sorted(map(tuple, sink.night(as_of).select(*(f"`{name}`" for name in (KEY, *columns))).collect()))
 
 
+def run_record(as_of, second):
+    """What a sink needs of a `Run`, for one that began at this second."""
+    run_id = f"20250910T0000{second:02}Z-0123abcd"
+    text = json.dumps({"as_of": as_of, "run_id": run_id, "second": second})
+    return SimpleNamespace(run_id=run_id, check=SimpleNamespace(as_of=as_of), to_json=lambda: text)
+
+
 @contextmanager
 def refused(words):
     message = "It was not refused."
@@ -69,6 +78,15 @@ def a_night_is_replaced_and_any_header_is_kept(spark, open_place):
     assert stored(open_place(), TUESDAY, "probability", odd.replace("`", "``")) == [
         (i, 0.9, "Ann") for i in range(3)
     ]
+
+
+def a_night_has_its_latest_record(spark, open_place):
+    assert open_place().record_of(MONDAY) is None
+    store(open_place(), scores(spark, range(1), MONDAY), MONDAY)
+    for second, as_of in enumerate([MONDAY, TUESDAY, MONDAY]):
+        assert (open_place().record_of(as_of) is None) == (second < 2)
+        open_place().keep(run_record(as_of, second))
+    assert [open_place().record_of(as_of)["second"] for as_of in (MONDAY, TUESDAY)] == [2, 1]
 
 
 def the_slower_of_two_runs_gives_way(spark, open_place):
@@ -106,6 +124,7 @@ def a_run_that_is_overtaken_as_it_commits_stores_nothing(spark, open_place):
 
 SCENARIOS = [
     a_night_is_replaced_and_any_header_is_kept,
+    a_night_has_its_latest_record,
     the_slower_of_two_runs_gives_way,
     students_stored_since_the_first_check_are_not_dropped,
     a_run_that_is_overtaken_as_it_commits_stores_nothing,

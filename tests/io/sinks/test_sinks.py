@@ -8,7 +8,17 @@ import pytest
 from idisc_spark import IDiscError
 from idisc_spark.io import storage
 from idisc_spark.io.sinks import open_sink, parquet
-from tests.io.sinks.scenarios import KEY, MONDAY, SCENARIOS, TUESDAY, scores, staged, store, stored
+from tests.io.sinks.scenarios import (
+    KEY,
+    MONDAY,
+    SCENARIOS,
+    TUESDAY,
+    run_record,
+    scores,
+    staged,
+    store,
+    stored,
+)
 
 
 @pytest.fixture
@@ -68,6 +78,20 @@ def test_emrs_folder_markers_are_passed_over_and_old_scratch_is_removed(spark, f
     store(folder(), scores(spark, range(1), MONDAY), MONDAY)
     assert stored(folder(), MONDAY) == [(0,)]
     assert os.listdir(tmp_path / "_staging") == [recent]
+
+
+def test_records_of_earlier_releases_are_found_and_other_nights_are_not_read(tmp_path, monkeypatch):
+    sink = open_sink(None, tmp_path, None, key=[KEY], may_drop=False)
+    old = run_record(MONDAY, 0)
+    storage.write_bytes(tmp_path / "_runs" / f"{old.run_id}.json", old.to_json().encode())
+    for second in range(1, 30):
+        sink.keep(run_record(f"2025-10-{second:02}", second))
+    read = []
+    monkeypatch.setattr(
+        storage, "read_bytes", lambda path, real=storage.read_bytes: read.append(path) or real(path)
+    )
+    assert [sink.record_of(as_of)["second"] for as_of in (MONDAY, "2025-10-03")] == [0, 3]
+    assert len(read) == 2
 
 
 def test_another_key_is_refused(spark, folder, tmp_path):
