@@ -50,6 +50,11 @@ class Config(Settings):
     students: StudentsSection = StudentsSection()
     contacts: ContactsSection | None = None
 
+    @property
+    def event_sources(self) -> list[EventsSection]:
+        """Each source of events: [events], or all the [[events]]."""
+        return [self.events]
+
     def settings(self) -> Settings:
         """Return the config without its sources, which can hold passwords and students' keys."""
         source_keys = set(Source.model_fields)

@@ -182,6 +182,11 @@ class Settings(Section):
         """The mode of kind `time`, if there is one."""
         return next((mode for mode in self.modes if isinstance(mode, Time)), None)
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether a row of the log can stand for several events."""
+        return self.events.weight is not None
+
     def changed(self, section: str, **values: Any) -> Self:
         """Return a copy in which one section, such as "events", has these values. They are not validated."""
         new_section = getattr(self, section).model_copy(update=values)

@@ -2,6 +2,8 @@
 
 from itertools import pairwise
 
+from pyspark.sql import functions as F
+
 from idisc_spark import thresholds
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.wording import value_name
@@ -9,6 +11,7 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.records.accounting import FeedGap
 from idisc_spark.spark.executor.pass_counts import NO_STUDENT, PassCounts
 from idisc_spark.spark.log import Log
+from idisc_spark.spark.row_status import time_column, with_row_status
 
 _GAPS_IN_A_REFUSAL = 5
 
@@ -29,6 +32,13 @@ def newest_event(log: Log, counts: PassCounts) -> float | None:
         if later - earlier > long_silence and _is_a_stall(counts, earlier, long_silence):
             return earlier
     return latest[-1]
+
+
+def find_end_of_log(log: Log, before: float) -> float | None:
+    """Run a job for the instant of the students' newest event before `before`. None if there is none."""
+    time = time_column(log)
+    events = with_row_status(log, []).where(f"_address IS NOT NULL AND {time} < double('{before}')")
+    return events.agg(F.max(str(time))).collect()[0][0]
 
 
 def describe_stall(log: Log, counts: PassCounts) -> str | None:
