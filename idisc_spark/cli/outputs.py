@@ -62,9 +62,10 @@ def is_json_with_keys(*keys: str) -> Callable[[bytes], bool]:
 
 
 def _source_paths(config: Config) -> Iterator[tuple[str, str]]:
-    """Yield each path that the config reads, lookups included, after its role: "events" or "students"."""
-    for role, source in (("events", config.events), ("students", config.students)):
-        for table in (source, *source.lookup):
+    """Yield each path that the config reads, lookups included, after its section's name."""
+    sources = [("events", source) for source in config.event_sources]
+    for role, source in [*sources, ("students", config.students), ("contacts", config.contacts)]:
+        for table in (source, *source.lookup) if source else ():
             for path in table.path:
                 yield role, expand_variables(path, f"{role}.path")
 

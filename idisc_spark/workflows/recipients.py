@@ -1,15 +1,35 @@
 """Who gets which file of a night's lists, and who was listed before."""
 
+from collections.abc import Sequence
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from idisc_spark.io.sinks.base import Sink
-from idisc_spark.spark.columns.values import Field, normal_form, text_of
+from idisc_spark.report.lists.files import ListFiles
+from idisc_spark.spark.columns.values import Field, normal_form, require_field, text_of
 
 from .score import ScoreJob
 
 Values = tuple[str | None, ...]
 """A student's values in some `--per` columns."""
+
+
+class Delivery:
+    """Where one night's lists go, and which earlier list they follow.
+
+    The constructor refuses files that could not be written, so call it before the heavy work.
+    """
+
+    def __init__(
+        self, job: ScoreJob, roster: DataFrame, per: Sequence[str], files: ListFiles, sink: Sink
+    ) -> None:
+        self.files = files
+        fields = [require_field(roster, per[index], "--per", "the roster") for index in files.split_by]
+        self.names = {key: files.name(values) for key, values in find_recipients(roster, fields).items()}
+        """The name of each recipient's file. A recipient is as `group_column` spells the roster's values."""
+        files.claim(list(self.names.values()))
+        self.previous_as_of, self.previously_flagged = previous_night(job, sink)
 
 
 def previous_night(job: ScoreJob, sink: Sink) -> tuple[str | None, DataFrame | None]:
