@@ -33,13 +33,13 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.progress import stage
 from idisc_spark.records.accounting import RowAccounting, StudentAccounting
 from idisc_spark.records.model import Record
+from idisc_spark.spark.checks.feed import find_end_of_log
 from idisc_spark.spark.checks.labels import Outcomes
 from idisc_spark.spark.checks.values import refuse_unknown_values
 from idisc_spark.spark.cohort_pass import broadcast, map_cohorts
 from idisc_spark.spark.executor import judging
 from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Log, Tables
-from idisc_spark.spark.row_status import time_column, with_row_status
 from idisc_spark.thresholds import FEWEST_PEOPLE, MOST_SLICES
 
 from .finished import open_labelled_log, run_on_finished_students
@@ -221,15 +221,11 @@ def _outcomes_known_by(log: Log) -> float:
 
     So a course that was running on the date given is judged too, if the log goes on to its end.
     """
-    time = time_column(log)
-    if time is None:
+    if log.settings.time is None:
         return log.as_of
     today = log.clock.until(None)
     with stage("Finding the log's end"):
-        students_events = with_row_status(log, []).where(
-            f"_address IS NOT NULL AND {time} < double('{today}')"
-        )
-        newest = students_events.agg(F.max(time)).collect()[0][0]
+        newest = find_end_of_log(log, today)
     return log.as_of if newest is None else max(log.as_of, min(newest + log.longest_lag, today))
 
 
