@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from idisc_spark.core.wording import period_range
+from idisc_spark.core.wording import during
 
 from .activity import Activity
 from .features import Features
@@ -70,7 +70,7 @@ class Reasons:
         grid = features.grid
         no_activity = "no activity"
         if grid.time_axis is not None:
-            no_activity += f" in {period_range(grid.axes[grid.time_axis], 1, periods)}"
+            no_activity += f" {during(grid.axes[grid.time_axis], 1, periods)}"
         names = [*(name for topic in topics for name in topic.names), no_activity]
         names_a_period = re.compile(rf"\b{grid.unit}s? \d")
         names += [f"{name} since joining" if names_a_period.search(name) else name for name in names]

@@ -62,6 +62,8 @@ class ScoringTask:
     """How many reasons each student gets, the largest first. None is all of them."""
     columns: list[str]
     """Those to give: carried columns of the roster, and keys of COLUMN_TYPES."""
+    shown_grid: Grid | None = None
+    """The model's grid with the names in `[display]`. A list counts values of one name together."""
 
 
 def score_cohorts(task: ScoringTask, buckets: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
