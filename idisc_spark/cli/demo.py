@@ -12,7 +12,7 @@ from idisc_spark.progress import stage
 from idisc_spark.simulation import Simulation
 
 from .inputs import read_tables
-from .outputs import write_json
+from .outputs import claim_evaluation, write_json
 
 _TERM = Simulation()
 _HELD_OUT = "enrolment_id % 5 = 0"
@@ -27,6 +27,7 @@ def run(arguments: Namespace) -> None:
     print(f"This data is simulated: {_TERM.students:,} students, with four known patterns.")
 
     idisc = IDisc.from_config(config)
+    claim_evaluation(str(folder / "evaluation.json"), idisc.config)
     events, students, _ = read_tables(idisc.config, arguments)
     model = idisc.fit(events, students.where(f"NOT {_HELD_OUT}"))
     model.save(folder / "model")

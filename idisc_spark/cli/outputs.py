@@ -34,12 +34,7 @@ def claim_file(path: str, config: Config, kind: str, is_ours: Callable[[bytes], 
     `is_ours` tells from its content. `kind` is for the message, such as "an iDisc model".
     """
     refuse_input(path, config)
-    if storage.exists(path):
-        if not storage.is_file(path):
-            raise IDiscError(f"{path} is not a file. Give the name of a file to write.")
-        content = storage.read_bytes(path)
-        if content and not is_ours(content):
-            raise IDiscError(f"{path} is not {kind}, so it was left alone. Move it, or write somewhere else.")
+    storage.refuse_other_file(path, kind, is_ours)
     storage.require_writable(posixpath.dirname(storage.absolute(path)))
 
 

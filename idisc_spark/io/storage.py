@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
@@ -39,6 +39,8 @@ _ARROW_SCHEMES = {
 FIRST_PYARROW_WITH_AZURE = 16
 # EMR's file system keeps an empty object with this suffix beside each folder.
 _FOLDER_MARKER = "_$folder$"
+# A file that is being written. Releases up to 0.2.0 left out its name, and had a second step for lists.
+_PARTIAL_FILE = re.compile(r"\.(?:(?P<name>.+)\.(?:[0-9a-f]{8}\.partial|waiting)|[0-9a-f]{32}\.partial)")
 
 
 def absolute(path: PathLike) -> str:
@@ -79,6 +81,20 @@ def write_bytes(path: PathLike, content: bytes) -> None:
         _write_atomically(store, store_path, content)
 
 
+def refuse_other_file(path: PathLike, kind: str, is_ours: Callable[[bytes], object]) -> None:
+    """Raise IDiscError unless `path` is new, empty, or an earlier output that `is_ours` knows by its content.
+
+    Call it before replacing a file. `kind` is for the message, such as "an iDisc model".
+    """
+    if not exists(path):
+        return
+    if not is_file(path):
+        raise IDiscError(f"{path} is not a file. Give the name of a file to write.")
+    content = read_bytes(path)
+    if content and not is_ours(content):
+        raise IDiscError(f"{path} is not {kind}, so it was left alone. Move it, or write somewhere else.")
+
+
 def move(source: PathLike, target: PathLike) -> None:
     """Rename the file `source` to `target` on the same file system, replacing any file there in one step."""
     with _open_store(target, "write") as (store, target_path):
@@ -109,6 +125,14 @@ def entries_in(folder: PathLike) -> list[fs.FileInfo]:
 def names_in(folder: PathLike) -> list[str]:
     """List the sorted names of the files and subfolders directly in a folder. A missing folder has none."""
     return [entry.base_name for entry in entries_in(folder)]
+
+
+def remove_partial_files(folder: PathLike, names: Collection[str]) -> None:
+    """Remove what `write_bytes` left in a folder when it was killed in writing a file with one of `names`."""
+    for entry in names_in(folder):
+        partial = _PARTIAL_FILE.fullmatch(entry)
+        if partial and (partial["name"] is None or partial["name"] in names):
+            remove(f"{folder}/{entry}")
 
 
 def remove(file: PathLike) -> None:
@@ -157,9 +181,9 @@ def _nearest_existing_folder(store: Store, folder: str) -> str:
 
 def _write_atomically(store: Store, path: str, content: bytes) -> None:
     """Write `content` to a temporary file beside `path`, and then rename it. Make the folder if need be."""
-    folder = posixpath.dirname(path)
+    folder, name = posixpath.split(path)
     # Spark and pyarrow both ignore a file whose name starts with a dot.
-    temporary_path = posixpath.join(folder, f".{uuid.uuid4().hex}.partial")
+    temporary_path = posixpath.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
     store.make_folder(folder)
     try:
         store.write(temporary_path, content)

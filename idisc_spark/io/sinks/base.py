@@ -126,11 +126,15 @@ class Sink(ABC):
         """Store the record of a run."""
 
     @abstractmethod
+    def records_of(self, as_of: str) -> Iterator[dict[str, Any]]:
+        """Yield the parsed JSON of each run record of one night, the latest first."""
+
     def record_of(self, as_of: str) -> dict[str, Any] | None:
         """Return the parsed JSON of the latest run record of one night, or None if it has none.
 
         A run that was killed can leave a night with no record, and an earlier release's has fewer keys.
         """
+        return next(self.records_of(as_of), None)
 
     @abstractmethod
     def _claim(self) -> DataFrame | None:

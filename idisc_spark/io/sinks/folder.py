@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -56,16 +56,15 @@ class FolderSink(Sink):
         name = f"{run.run_id}_{quote(run.check.as_of)}.json"
         storage.write_bytes(f"{self.nights.root}/{RUNS}/{name}", run.to_json().encode())
 
-    def record_of(self, as_of: str) -> dict[str, Any] | None:
+    def records_of(self, as_of: str) -> Iterator[dict[str, Any]]:
         folder = f"{self.nights.root}/{RUNS}"
         for name in reversed(storage.names_in(folder)):
             parts = _RECORD.fullmatch(name)
             if parts and parts["night"] in (quote(as_of), None):
                 with suppress(ValueError, KeyError):  # A damaged record should not stop every later night.
-                    record: dict[str, Any] = json.loads(storage.read_bytes(f"{folder}/{name}"))
+                    record = json.loads(storage.read_bytes(f"{folder}/{name}"))
                     if record["as_of"] == as_of:
-                        return record
-        return None
+                        yield record
 
     def _claim(self) -> DataFrame | None:
         return self.nights.read(claim_folder(self.name))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -60,13 +60,13 @@ class TableSink(Sink):
             self._create(self._runs, row.schema)
         row.write.insertInto(self._runs)
 
-    def record_of(self, as_of: str) -> dict[str, Any] | None:
+    def records_of(self, as_of: str) -> Iterator[dict[str, Any]]:
         if (details := self._details()) is None or not self.spark.catalog.tableExists(self._runs):
-            return None
+            return
         self._refresh(details, self._runs)
-        of_the_night = self.spark.table(self._runs).where(F.col("as_of") == as_of)
-        latest = of_the_night.orderBy(F.desc("run_id")).first()
-        return None if latest is None else dict(json.loads(latest.record))
+        rows = self.spark.table(self._runs).where(F.col("as_of") == as_of).collect()
+        for row in sorted(rows, key=lambda row: row.run_id, reverse=True):
+            yield json.loads(row.record)
 
     def _claim(self) -> DataFrame | None:
         """Refuse a missing schema or a table that is not iDisc's, and return the table if it exists."""
