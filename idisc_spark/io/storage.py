@@ -75,6 +75,12 @@ def read_bytes(path: PathLike) -> bytes:
         return store.read(store_path)
 
 
+def read_end(path: PathLike, size: int) -> bytes:
+    """Return the last `size` bytes of a file, or all of a shorter one, without fetching the rest."""
+    with _open_store(path, "read") as (store, store_path):
+        return store.read_end(store_path, size)
+
+
 def write_bytes(path: PathLike, content: bytes) -> None:
     """Create or replace a file atomically: a reader gets the old content or the new, never a part."""
     with _open_store(path, "write") as (store, store_path):

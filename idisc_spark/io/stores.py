@@ -32,6 +32,12 @@ class ArrowStore:
         with self.file_system.open_input_stream(file, compression=None) as stream:
             return bytes(stream.read())
 
+    def read_end(self, file: str, size: int) -> bytes:
+        """Return a file's last `size` bytes."""
+        with self.file_system.open_input_file(file) as stream:
+            stream.seek(max(stream.size() - size, 0))
+            return bytes(stream.read())
+
     def write(self, file: str, content: bytes) -> None:
         """Create or overwrite a file with exactly these bytes. This is not atomic."""
         with self.file_system.open_output_stream(file, compression=None) as stream:
@@ -106,14 +112,21 @@ class HadoopStore:
             return [_to_file_info(status) for status in statuses]
         return []
 
-    def read(self, file: str) -> bytes:
-        """Return a file's bytes."""
+    def read(self, file: str, start: int = 0) -> bytes:
+        """Return a file's bytes, from the offset `start` on."""
         with _as_os_errors():
             stream = self.file_system.open(self._hadoop_path(file))
             try:
+                stream.seek(start)
                 return bytes(self.org_apache.commons.io.IOUtils.toByteArray(stream))
             finally:
                 stream.close()
+
+    def read_end(self, file: str, size: int) -> bytes:
+        """Return a file's last `size` bytes."""
+        with _as_os_errors():
+            length = self.file_system.getFileStatus(self._hadoop_path(file)).getLen()
+        return self.read(file, start=max(length - size, 0))
 
     def write(self, file: str, content: bytes) -> None:
         """Create or overwrite a file. This is not atomic."""
