@@ -118,6 +118,13 @@ class Sink(ABC):
         """Return the stored scores of one night, or None if there are none."""
 
     @abstractmethod
+    def scores_of(self, nights: Sequence[str]) -> DataFrame | None:
+        """Return several nights' scores with all the stored columns and `as_of`, or None if none are stored.
+
+        Call it after `claim`, with nights from `dates`. It reads no other night's rows.
+        """
+
+    @abstractmethod
     def dates(self) -> list[str]:
         """List the `as_of` of each stored night."""
 

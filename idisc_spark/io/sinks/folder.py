@@ -49,6 +49,9 @@ class FolderSink(Sink):
     def night(self, as_of: str) -> DataFrame | None:
         return self.nights.night(as_of)
 
+    def scores_of(self, nights: Sequence[str]) -> DataFrame | None:
+        return None if self._earlier is None else self.nights.scores_of(nights, self._earlier.schema)
+
     def dates(self) -> list[str]:
         return self.nights.dates()
 

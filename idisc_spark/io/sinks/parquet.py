@@ -7,12 +7,13 @@ hash of the key, always in the same way: whichever files have been replaced, eac
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
 from pyarrow import fs
 from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import types as T
 
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
@@ -40,6 +41,15 @@ class NightFiles:
     def night(self, as_of: str) -> DataFrame | None:
         """Read one night, without its column `as_of`."""
         return self.read([f"{self._folder(as_of)}/{file.base_name}" for file in self._files(as_of)])
+
+    def scores_of(self, nights: Sequence[str], schema: T.StructType) -> DataFrame | None:
+        """Read several nights with the columns of `schema`, and `as_of` as text."""
+        if not nights:
+            return None
+        fields = [field for field in schema if field.name != "as_of"]
+        reader = self.spark.read.schema(T.StructType(fields).add("as_of", "string"))
+        folders = [self.literal(self._folder(as_of)) for as_of in nights]
+        return reader.option("basePath", self.for_spark(self.root)).parquet(*folders)
 
     def dates(self) -> list[str]:
         """List the `as_of` of each night's folder."""

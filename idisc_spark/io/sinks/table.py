@@ -46,6 +46,13 @@ class TableSink(Sink):
             return None if night is None else night.withColumn("as_of", F.lit(as_of))
         return self.spark.table(self._table).where(F.col("as_of") == as_of)
 
+    def scores_of(self, nights: Sequence[str]) -> DataFrame | None:
+        if self._earlier is None or (details := self._details()) is None:
+            return None
+        if details.provider == "parquet":
+            return NightFiles(self.spark, details.location).scores_of(nights, self._earlier.schema)
+        return self._earlier.where(F.col("as_of").isin(list(nights)))
+
     def dates(self) -> list[str]:
         if (details := self._details()) is None:
             return []

@@ -78,6 +78,11 @@ def a_night_is_replaced_and_any_header_is_kept(spark, open_place):
     assert stored(open_place(), TUESDAY, "probability", odd.replace("`", "``")) == [
         (i, 0.9, "Ann") for i in range(3)
     ]
+    sink = open_place()
+    sink.claim()
+    for nights in ([TUESDAY], [MONDAY, TUESDAY]):
+        counts = sink.scores_of(nights).groupBy("as_of").agg(F.count("*"), F.count("year")).collect()
+        assert sorted(map(tuple, counts)) == [(MONDAY, 2, 2), (TUESDAY, 3, 0)][-len(nights) :]
 
 
 def a_night_has_its_latest_record(spark, open_place):
