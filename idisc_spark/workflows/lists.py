@@ -12,7 +12,6 @@ from pyspark.sql import types as T
 
 from idisc_spark.config.spelling import normal_name
 from idisc_spark.core.predict.topics import Topic, topics_by_input
-from idisc_spark.io.sinks.base import Sink
 from idisc_spark.records.run import ListChanges
 from idisc_spark.report.lists.content import (
     Cell,
@@ -22,12 +21,11 @@ from idisc_spark.report.lists.content import (
     UnlistedStudent,
     refuse_taken_names,
 )
-from idisc_spark.report.lists.files import ListFiles
 from idisc_spark.report.names import outcome, period_unit, with_display_names
 from idisc_spark.spark.columns.values import Field, find_field, require_field, text_of
 from idisc_spark.spark.executor.spellings import KEY_SEPARATOR
 
-from .recipients import Values, find_recipients, group_column, previous_night
+from .recipients import Delivery, Values, group_column
 from .score import ScoreJob
 
 # A spreadsheet shows a larger number with an exponent.
@@ -59,11 +57,9 @@ class Lists:
     The constructor refuses files that could not be written, so call it before the heavy work.
     """
 
-    def __init__(
-        self, job: ScoreJob, roster: DataFrame, per: Sequence[str], files: ListFiles, sink: Sink
-    ) -> None:
+    def __init__(self, job: ScoreJob, roster: DataFrame, per: Sequence[str], delivery: Delivery) -> None:
         self._job = job
-        self._files = files
+        self._files = files = delivery.files
         settings = job.record.settings
         kept = [
             require_field(roster, name, "students.keep", "the roster").name for name in settings.students.keep
@@ -80,9 +76,8 @@ class Lists:
             not set(map(normal_name, settings.students.cohort)) <= shown and "cohort" not in shown
         )
 
-        self._recipients = find_recipients(roster, [per_fields[index] for index in files.split_by])
-        files.claim([files.name(spelling) for spelling in self._recipients.values()])
-        self._previous_as_of, self._previously_flagged = previous_night(job, sink)
+        self._recipients = delivery.names
+        self._previous_as_of, self._previously_flagged = delivery.previous_as_of, delivery.previously_flagged
 
         features = with_display_names(job.record).predictor.features
         self._topics_after = cache(
@@ -116,7 +111,7 @@ class Lists:
 
         shows_changes = self._files.ending != ".csv"
         by_file = {
-            self._files.name(self._recipients[recipient]): sheet
+            self._recipients[recipient]: sheet
             for recipient, sheet in sheets.items()
             if not recipient or sheet.listed or (sheet.came_off and shows_changes)
         }
@@ -233,7 +228,7 @@ class Lists:
 
     def _title(self, recipient: Values) -> str:
         """Name a file's recipient, as in "advisor: Ada"."""
-        values = zip(self._file_columns, self._recipients[recipient], strict=True)
+        values = zip(self._file_columns, recipient, strict=True)
         return ", ".join(dict.fromkeys(f"{name}: {value or 'none'}" for name, value in values))
 
     def _heading(self, earlier: dict[str, ScoredStudent]) -> ListHeading:

@@ -33,6 +33,7 @@ from idisc_spark.spark.ranking import RANKING_DETAILS, rank_students, unrank_fin
 from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .lists import Lists
+from .recipients import Delivery
 from .score import ScoreJob
 
 _FILE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
@@ -70,7 +71,8 @@ def publish_night(
         with stage("Checking the output"):
             roster = tables.students.select(*(field.column.alias(field.name) for field in job.key.values()))
             sink.admit(rows.drop(PASS_COUNTS, *details), roster, job.as_of, [tables.events, tables.students])
-            lists = Lists(job, tables.students, per, files, sink) if files else None
+            delivery = Delivery(job, tables.students, per, files, sink) if files else None
+            lists = Lists(job, tables.students, per, delivery) if delivery else None
 
         assert job.log.roster_counts is not None
         students = job.log.roster_counts.students
