@@ -1,5 +1,8 @@
 """Colours and number formats, shared by the page and the figures."""
 
+import re
+from datetime import date
+
 # From Okabe and Ito's palette for colour-blind readers. A verdict is also always written out.
 CLASS_COLOURS = ("#0072b2", "#d55e00")
 VERDICT_COLOURS = {
@@ -53,7 +56,23 @@ def format_count(count: float) -> str:
     return f"{count:.2g}"
 
 
+def plural(noun: str) -> str:
+    """Return an English noun's plural: "students", "classes", "activities" or "people"."""
+    if noun.endswith("person"):
+        return noun.removesuffix("person") + "people"
+    if noun.endswith("quiz"):
+        return f"{noun}zes"
+    if re.search("(s|x|z|ch|sh)$", noun):
+        return f"{noun}es"
+    return re.sub("(?<=[^aeiou])y$", "ie", noun) + "s"
+
+
 def pluralize(count: float, noun: str) -> str:
     """Write a count with its noun, as in "1 student" or "1,200 students"."""
-    ending = "" if count == 1 else "s"
-    return f"{format_count(count)} {noun}{ending}"
+    return f"{format_count(count)} {noun if count == 1 else plural(noun)}"
+
+
+def format_date(iso_date: str) -> str:
+    """Write a date as "1 September 2025"."""
+    day = date.fromisoformat(iso_date)
+    return f"{day.day} {day:%B %Y}"
