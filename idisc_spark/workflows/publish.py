@@ -72,7 +72,7 @@ def publish_night(
             roster = tables.students.select(*(field.column.alias(field.name) for field in job.key.values()))
             sink.admit(rows.drop(PASS_COUNTS, *details), roster, job.as_of, [tables.events, tables.students])
             delivery = Delivery(job, tables.students, per, files, sink) if files else None
-            lists = Lists(job, tables.students, per, delivery) if delivery else None
+            lists = Lists(job, tables.students, per, delivery, sink) if delivery else None
 
         assert job.log.roster_counts is not None
         students = job.log.roster_counts.students

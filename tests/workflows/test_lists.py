@@ -1,6 +1,7 @@
 """Advisors' lists on a simulated term, and their evaluation, against pandas."""
 
 import json
+import shutil
 from datetime import timedelta
 
 import pandas as pd
@@ -10,7 +11,8 @@ from pyspark.sql import functions as F
 
 from idisc_spark import IDiscError, Simulation, flag_top, publish
 from tests.frames import open_term, to_spark
-from tests.workflows.lists import assert_facts_are_true, assert_groups_agree, judged, published
+from tests.workflows.lists import assert_groups_agree, judged, published
+from tests.workflows.recount import Recount, Term, read_workbooks
 
 TERM = Simulation(students=900, courses=3, days=[42, 21, 42], late=0.2, leaving=0.4, events_per_student=30)
 ID, TOP = "enrolment_id", 12
@@ -41,10 +43,11 @@ def term(spark, roster):
 
 @pytest.fixture(scope="module")
 def nights(term, tmp_path_factory):
-    """The scores of weeks 2 and 4, the second with a workbook for each advisor, and that run."""
+    """The scores of weeks 2 and 4, with a workbook for each advisor, and the second run."""
     folder, (_, model, events, students) = tmp_path_factory.mktemp("nights"), term
     options = {"out": folder / "scores", "top": TOP, "per": "advisor"}
-    publish(model, events, students, as_of=week(2), list=folder / "all.csv", **options)
+    publish(model, events, students, as_of=week(2), list=folder / "lists/{advisor}.xlsx", **options)
+    shutil.copytree(folder / "lists", folder / "first lists")
     run = publish(model, events, students, as_of=week(4), list=folder / "lists/{advisor}.xlsx", **options)
     return folder, run
 
@@ -96,17 +99,29 @@ def test_each_advisor_has_their_own_students_and_what_changed(nights, roster):
     assert json.loads(run.to_json())["lists"]["since"] == str(week(2))
 
 
-def test_every_fact_is_that_of_the_raw_rows(nights, roster):
-    events = TERM.tables()[0].to_pandas().merge(roster[[ID, "joined"]], on=ID)
-    days = (events.time.dt.tz_localize(None) - pd.to_datetime(events.joined)).dt.days
-    events = events.assign(id=events[ID], period=days // 7 + 1, kind=events.event)
-    for number, listed in [
-        (2, pd.read_csv(nights[0] / "all.csv")),
-        (4, pd.concat(workbooks(nights[0] / "lists", 0).values())),
-    ]:
-        scored = night_of(nights, roster, number).query("status == 'scored'")
-        scored = scored.assign(id=scored[ID], cohort=scored.course)
-        assert len(assert_facts_are_true(listed.assign(id=listed[ID]), scored, events, "week")) > len(listed)
+def test_every_statement_is_true_of_the_raw_rows(nights, roster):
+    def days(times):
+        return (pd.to_datetime(times, utc=True) - pd.Timestamp(TERM.start, tz="UTC")) / pd.Timedelta(days=1)
+
+    events = TERM.tables()[0].to_pandas()
+    events = events.assign(id=events[ID].astype(str), time=days(events.time), kind=events.event)
+    students = roster.set_index(roster[ID].astype(str))
+    students = students.assign(
+        advisor=students.advisor.fillna("(none)").str.replace("/", "%2F"),
+        cohort=students.course,
+        person=students[ID],
+        origin=days(students.course_start),
+        start=days(students.joined),
+        close=days(students.course_end),
+        exit=days(students.withdrew),
+    )
+    recount = Recount()
+    for number, lists in (2, "first lists"), (4, "lists"):
+        scores = published(nights[0] / "scores", week(number))
+        scores = scores.set_index(scores[ID].astype(str))
+        recount.check(Term(events, students, 7), 7 * number, scores, read_workbooks(nights[0] / lists, [ID]))
+    assert recount.seen["reason"] > 8 * TOP
+    assert recount.seen["late joiner"]
 
 
 def test_a_student_who_changes_advisor_is_not_named_to_the_old_one(spark, term, nights, roster, tmp_path):
@@ -126,7 +141,7 @@ def test_a_student_who_changes_advisor_is_not_named_to_the_old_one(spark, term, 
     came_off = workbooks(tmp_path, "Came off")["advisor-4"]
     why = dict(zip(came_off[ID].fillna(-1), came_off["why it came off"], strict=True))
     assert why[was[0]] == "Is no longer on the roster."
-    assert why[-1] == "A student now has another advisor."
+    assert why[-1] == "One student now has another advisor."
     assert why[was[2]] == "Is no longer eligible for the list."
     assert was[1] not in why
     assert workbooks(tmp_path, 0)["advisor-5"][ID].tolist() == [was[1]]

@@ -14,10 +14,6 @@ from .features import Features
 from .head import Horizon
 from .topics import Topic, topics_by_input
 
-LISTED_REASONS = 3
-NO_TOPIC = -1
-# In log-odds: less than this moves a probability by under a point.
-_WORTH_LISTING = 0.04
 # Overall activity is the first topic.
 _ACTIVITY = 0
 
@@ -33,8 +29,10 @@ class Explanation(NamedTuple):
     """Indices into `Reasons.names`."""
     amounts: np.ndarray
     """The student's figure for each topic, as `Topic.amount` gives it."""
-    is_consistent: np.ndarray
-    """Whether the contribution goes the way that the topic, taken alone, goes."""
+    evidence: np.ndarray
+    """Positive where that figure, taken alone, went with the positive class in training, and negative where
+    it went with the other. 0 if that is not known.
+    """
 
     @property
     def probability(self) -> np.ndarray:
@@ -46,6 +44,7 @@ class Reasons:
     """The reasons that a model can give after some number of periods."""
 
     features: Features
+    periods: int
     topics: list[Topic]
     groups: np.ndarray
     """The index of each input's topic. An input that only sets the base has the index after the last."""
@@ -58,13 +57,14 @@ class Reasons:
     def of(cls, features: Features, periods: int) -> Self:
         """Group the inputs by the subject of their topic, and word them for that many `periods`."""
         topic_of_input = topics_by_input(features, periods)
-        lead_of_subject: dict[str, int] = {}
+        subject_of_input = {column: (topic.kind, topic.subject) for column, topic in topic_of_input.items()}
+        lead_of_subject: dict[tuple[str, str], int] = {}
         for column in [*features.columns("events")[:1], *topic_of_input]:
-            lead_of_subject.setdefault(topic_of_input[column].subject, column)
+            lead_of_subject.setdefault(subject_of_input[column], column)
         subjects = list(lead_of_subject)
         groups = np.full(len(features.inputs), len(subjects))
-        for column, topic in topic_of_input.items():
-            groups[column] = subjects.index(topic.subject)
+        for column, subject in subject_of_input.items():
+            groups[column] = subjects.index(subject)
         topics = [topic_of_input[column] for column in lead_of_subject.values()]
 
         grid = features.grid
@@ -74,7 +74,7 @@ class Reasons:
         names = [*(name for topic in topics for name in topic.names), no_activity]
         names_a_period = re.compile(rf"\b{grid.unit}s? \d")
         names += [f"{name} since joining" if names_a_period.search(name) else name for name in names]
-        return cls(features, topics, groups, np.array(list(lead_of_subject.values())), names)
+        return cls(features, periods, topics, groups, np.array(list(lead_of_subject.values())), names)
 
     def explain(self, horizon: Horizon, inputs: np.ndarray, activity: Activity) -> Explanation:
         """Split some students' log-odds among the topics, and choose each topic's wording.
@@ -88,9 +88,10 @@ class Reasons:
 
         centres = np.where(self.features.relative, 0, horizon.usual)
         excess = inputs[self.leads].T - centres[self.leads]
-        expected_direction = excess * horizon.directions[self.leads]
+        amounts = np.column_stack([topic.amount(activity) for topic in self.topics])
+        evidence = self._evidence(horizon, excess, amounts)
         is_behavioural = np.array([topic.is_behavioural for topic in self.topics])
-        is_consistent = (contributions * expected_direction >= 0) | ~is_behavioural
+        is_consistent = contributions * evidence >= 0
 
         # Topics overlap, so a head can give one a part that only corrects another's: "more wiki" can raise
         # the risk, although wiki readers stay. Such a part is about overall activity, as is all of silence.
@@ -99,35 +100,27 @@ class Reasons:
         moved = np.where(is_moved, contributions, 0).sum(axis=1)
         contributions = np.where(is_moved, 0, contributions)
         contributions[:, _ACTIVITY] += moved
-        is_consistent[:, _ACTIVITY] = is_silent | (
-            contributions[:, _ACTIVITY] * expected_direction[:, _ACTIVITY] >= 0
-        )
+        is_consistent[:, _ACTIVITY] = is_silent | (contributions[:, _ACTIVITY] * evidence[:, _ACTIVITY] >= 0)
 
-        amounts = np.column_stack([topic.amount(activity) for topic in self.topics])
         wordings = self._wordings(amounts, excess, is_consistent, is_silent, activity.lateness > 0)
-        return Explanation(base, contributions, wordings, amounts, is_consistent)
+        return Explanation(base, contributions, wordings, amounts, evidence)
 
-    def risk_directions(self, horizon: Horizon) -> np.ndarray:
-        """For each topic, give 1 where a larger figure goes with more risk, -1 where a smaller does, or 0."""
-        signs = [
-            (1 if topic.rises_with_input else -1) if topic.is_behavioural else 0 for topic in self.topics
-        ]
-        return np.sign(horizon.directions[self.leads]) * signs
+    def _evidence(self, horizon: Horizon, excess: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Work out `Explanation.evidence`. It and the two arrays, as in `_wordings`, are (students, topics).
 
-    def largest_risks(self, explanation: Explanation) -> np.ndarray:
-        """Choose the topics that raise each student's risk most, with one at most for each theme.
-
-        The result is (students, LISTED_REASONS), largest first. It holds indices of topics, and NO_TOPIC
-        where too few raise the risk enough.
+        An amount speaks by its excess. Each value of a roster category, and a blank, speaks for itself.
         """
-        themes = np.unique([topic.theme or topic.subject for topic in self.topics], return_inverse=True)[1]
-        candidates = np.where(explanation.is_consistent, explanation.contributions, 0)
-        chosen = []
-        for _ in range(LISTED_REASONS):
-            largest = candidates.argmax(axis=1)
-            chosen.append(np.where(candidates.max(axis=1) >= _WORTH_LISTING, largest, NO_TOPIC))
-            candidates = np.where(themes == themes[largest, None], 0, candidates)
-        return np.column_stack(chosen)
+        sources = self.features.inputs
+        is_an_amount = np.array([sources[lead].kind != "category" for lead in self.leads])
+        evidence = excess * horizon.directions[self.leads] * is_an_amount
+        for column in [*self.features.columns("category"), *self.features.columns("blank")]:
+            topic = self.groups[column]
+            is_blank = sources[column].kind == "blank"
+            applies = (
+                np.isnan(amounts[:, topic]) if is_blank else amounts[:, topic] == sources[column].position
+            )
+            evidence[applies, topic] = horizon.directions[column]
+        return evidence
 
     def _wordings(
         self,
@@ -147,7 +140,8 @@ class Reasons:
         is_named_by_amount = np.array([topic.named_by == "amount" for topic in self.topics])
         none_less_or_more = np.where(excess > 0, 2, amounts != 0)
         within_topic = np.where(is_named_by_amount, amounts, none_less_or_more)
-        within_topic = np.where(np.isnan(amounts) | ~is_consistent, name_counts - 1, within_topic)
+        within_topic = np.where(np.isnan(amounts), name_counts - 2, within_topic)
+        within_topic = np.where(is_consistent, within_topic, name_counts - 1)
         wordings = first_name + within_topic.astype(int)
         no_activity = name_counts.sum()
         wordings[is_silent, _ACTIVITY] = no_activity

@@ -2,34 +2,34 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
-from idisc_spark.config.spelling import normal_name
-from idisc_spark.core.predict.reasons import LISTED_REASONS
-from idisc_spark.errors import IDiscError
-
 Cell = str | int | float | None
-Table = list[list[Cell]]
-"""The first row is the header."""
 
-_PROBABILITY_COLUMN = "probability"
-_PREVIOUS_PROBABILITY_COLUMN = "previous probability"
-_CLASSMATES_PROBABILITY_COLUMN = "classmates' probability"
-PROBABILITY_COLUMNS = (_PROBABILITY_COLUMN, _PREVIOUS_PROBABILITY_COLUMN, _CLASSMATES_PROBABILITY_COLUMN)
-REASON_COLUMNS = [f"reason {number}" for number in range(1, LISTED_REASONS + 1)]
-REMARKS_COLUMN = "remarks"
-WHY_CAME_OFF_COLUMN = "why it came off"
-_COLUMNS_AFTER_ROSTER = [
-    _PROBABILITY_COLUMN,
-    "change",
-    *REASON_COLUMNS,
-    REMARKS_COLUMN,
-    _PREVIOUS_PROBABILITY_COLUMN,
-    _CLASSMATES_PROBABILITY_COLUMN,
-    "as_of",
-]
+
+class ActivityChart(NamedTuple):
+    """A student's events in each complete period."""
+
+    events: np.ndarray
+    mean_events: np.ndarray | None
+    """(periods,): their events, and the mean with their classmates if those are enough."""
+    first_period: str
+    last_period: str
+    """Such as "week 1" and "week 8"."""
+    description: str
+    """The same in words."""
+
+
+class History(NamedTuple):
+    """A student's risk through the term."""
+
+    probabilities: Sequence[float | None]
+    """One for each of `ListHeading.earlier_nights`, or None where they were not scored."""
+    times_listed: int
+    """On how many nights they were flagged, tonight included."""
 
 
 class ListedStudent(NamedTuple):
@@ -40,82 +40,88 @@ class ListedStudent(NamedTuple):
     """The student's value for each of `ListHeading.columns`."""
     probability: float
     previous: float | None
-    """Their probability on the previous night, if they were flagged then."""
-    reasons: list[str]
-    remarks: list[str]
-    by_period: np.ndarray
-    """(periods,): their events in each complete period."""
+    """Their probability on the previous list, if they were on it."""
     classmates_probability: float | None
-    classmates_by_period: np.ndarray | None
-    """(periods,): their classmates' mean events in each complete period."""
+    reasons: list[str]
+    background: list[str]
+    """What raises their risk: what they did, and what the roster says of them."""
+    remarks: list[str]
+    chart: ActivityChart | None
+    """None for a model with no time."""
+    history: History
+    other_courses: str | None = None
+    """The person's risk in each of their other running courses."""
+    last_contact: str | None = None
+    contact_note: str | None = None
 
     @property
     def change(self) -> str:
-        """The word "still" if the student was listed on the previous night too, and otherwise "new"."""
+        """The word "still" if the student was on the previous list too, and otherwise "new"."""
         return "new" if self.previous is None else "still"
 
 
+class Departure(Enum):
+    """The groups of those who came off a list, in the order in which they are shown."""
+
+    SILENT = "Silent, and still at risk"
+    ACTIVE = "Resumed or continued work"
+    LEFT = "Left"
+    OTHER = "Other reasons"
+
+
 class UnlistedStudent(NamedTuple):
-    """A student who was on the previous night's list and is not on tonight's."""
+    """A student who was on the previous list and is not on tonight's."""
 
     roster: Sequence[Cell]
     """The student's value for each of `ListHeading.columns`. All are None if this file may not name them."""
+    departure: Departure
     why: str
     previous: float | None
-    """Their probability on the previous night."""
+    """Their probability on the previous list."""
     probability: float | None
     """Their probability tonight, if they were scored."""
 
 
-@dataclass(frozen=True)
+class Night(NamedTuple):
+    """One `as_of`."""
+
+    as_of: str
+    name: str
+    """For a sentence: a date, or such words as "the end of week 8"."""
+    instant: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class ListHeading:
     """What all of a night's lists share."""
 
     title: str
     outcome: str
     """The positive class's name, in quotation marks."""
-    as_of: str
-    previous: str | None
-    """The `as_of` of the night that this one is compared with."""
+    tonight: Night
+    previous: Night | None
+    """The night of the list that this one is compared with."""
+    earlier_nights: list[Night]
+    """Those whose probabilities are shown, oldest first."""
     columns: list[str]
     """The roster's columns that a list shows, with the key's first."""
-    key_columns: int
-    """How many of `columns` are the key's."""
+    labels: list[str]
+    """The plain name of each."""
+    identity: list[int]
+    """The indices in `columns` of the key's columns that tell a student from their classmates."""
+    name: int | None
+    """That of the column with a person's name."""
     per: list[int]
-    """The indices in `columns` of the `--per` columns, within whose values students are ranked."""
-    unit: str | None
-    """The word for a period. None for a model with no time."""
-    model_changed: bool
-    """Whether another model scored the previous night."""
-    calendar: bool
-    """Whether times are dates, and not bare numbers."""
-
-    def night_name(self, as_of: str | None) -> str:
-        """Name a night for a sentence: a date as it is, and a bare number as in "time 28"."""
-        return f"{as_of}" if self.calendar else f"time {as_of}"
-
-    @property
-    def notes(self) -> list[str]:
-        """The notes that keep a reader from misreading the list."""
-        notes = [
-            f"The probability is the model's estimate of the outcome {self.outcome}. "
-            "It is not a verdict, and students who are not listed can be at risk too.",
-            "A reason goes with that outcome, and need not be its cause. "
-            "Only what raises the risk is shown, and only recorded activity is seen.",
-            "A figure for classmates is the mean of the cohort's scored students at the same point.",
-        ]
-        if self.unit:
-            notes.append(
-                f"Only complete {self.unit}s count: “1 {self.unit} ago” is the last of them, "
-                "and what a student has done since then is not shown."
-            )
-        if self.previous:
-            notes.append(f"New and still compare this list with that of {self.night_name(self.previous)}.")
-        else:
-            notes.append("There is no earlier list to compare with, so everyone is new.")
-        if self.model_changed:
-            notes.append("The model has changed since then, which also moves probabilities.")
-        return notes
+    """Those of the `--per` columns, within whose values students are ranked."""
+    optional_columns: list[str]
+    """The keys of `columns.OPTIONAL` that this job's settings can fill."""
+    student: str
+    event: str
+    cohort: str
+    unit: str
+    """The institution's nouns, and the word for a period."""
+    notes: list[str]
+    """What keeps a reader from misreading the list."""
 
 
 @dataclass
@@ -128,6 +134,12 @@ class ListDocument:
     listed: list[ListedStudent] = field(default_factory=list)
     """One list after another, each in order of rank from 1."""
     came_off: list[UnlistedStudent] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        """What the file is, whose, and for which night."""
+        parts = [self.heading.title, self.owner, f"as of {self.heading.tonight.name}"]
+        return " · ".join(filter(None, parts))
 
     def sections(self) -> list[tuple[str, list[ListedStudent]]]:
         """Split the listed students into their lists, each titled with its values of `--per`.
@@ -144,64 +156,42 @@ class ListDocument:
             return [("", self.listed)]
         return sections
 
-    def describe_student(self, roster_cells: Sequence[Cell]) -> str:
-        """Write a student's roster values as one line, without the key and `--per`, which headings show."""
+    def departures(self) -> dict[Departure, list[UnlistedStudent]]:
+        """Group those who came off the list. A group with nobody in it is left out."""
+        groups = {
+            departure: [student for student in self.came_off if student.departure is departure]
+            for departure in Departure
+        }
+        return {departure: students for departure, students in groups.items() if students}
+
+    def name_of(self, roster_cells: Sequence[Cell]) -> str:
+        """Call a student by their name or, if they have none, by their key, as in "Student 1723"."""
         heading = self.heading
-        named_cells = [
-            (heading.columns[index], cell)
-            for index, cell in enumerate(roster_cells)
-            if index >= heading.key_columns and index not in heading.per
-        ]
-        return _join_named_cells(named_cells)
+        if self._has_a_name(roster_cells):
+            return str(roster_cells[heading.name or 0])
+        key = " · ".join(str(roster_cells[index]) for index in heading.identity)
+        return f"{heading.student[0].upper()}{heading.student[1:]} {key}"
 
-    def listed_table(self) -> Table:
-        """Tabulate the listed students, one a row, under a header."""
-        rows: Table = [["rank", *self.heading.columns, *_COLUMNS_AFTER_ROSTER]]
-        for student in self.listed:
-            blank_reasons = [""] * (LISTED_REASONS - len(student.reasons))
-            rows.append(
-                [
-                    student.rank,
-                    *student.roster,
-                    student.probability,
-                    student.change,
-                    *student.reasons,
-                    *blank_reasons,
-                    " ".join(student.remarks),
-                    student.previous,
-                    student.classmates_probability,
-                    self.heading.as_of,
-                ]
-            )
-        return rows
+    def details_of(self, roster_cells: Sequence[Cell], with_per: bool = False) -> str:
+        """Write as one line a student's roster values that `name_of` does not show, nor a list's title."""
+        heading = self.heading
+        shown: list[int | None] = [heading.name] if self._has_a_name(roster_cells) else [*heading.identity]
+        if not with_per:
+            shown += heading.per
+        return _join_named_cells(
+            (heading.labels[index], cell) for index, cell in enumerate(roster_cells) if index not in shown
+        )
 
-    def came_off_table(self) -> Table:
-        """Tabulate the students who came off the list, one a row, under a header."""
-        rows: Table = [
-            [*self.heading.columns, WHY_CAME_OFF_COLUMN, _PREVIOUS_PROBABILITY_COLUMN, _PROBABILITY_COLUMN]
-        ]
-        for student in self.came_off:
-            rows.append([*student.roster, student.why, student.previous, student.probability])
-        return rows
+    def _has_a_name(self, roster_cells: Sequence[Cell]) -> bool:
+        return self.heading.name is not None and bool(str(roster_cells[self.heading.name] or "").strip())
 
     def _section_title(self, student: ListedStudent) -> str:
         """Name the list that a student is on by their values of `--per`, as in "advisor: Ada"."""
         named_cells = []
         for index in self.heading.per:
             cell = student.roster[index]
-            named_cells.append((self.heading.columns[index], "none" if cell is None else cell))
+            named_cells.append((self.heading.labels[index], "none" if cell is None else cell))
         return _join_named_cells(named_cells)
-
-
-def refuse_taken_names(columns: Sequence[str]) -> None:
-    """Raise IDiscError if one of the roster's `columns` has the name of a column that a list adds."""
-    taken = {normal_name(name) for name in [*_COLUMNS_AFTER_ROSTER, WHY_CAME_OFF_COLUMN]}
-    for name in columns:
-        if normal_name(name) in taken:
-            raise IDiscError(
-                f"A list has a column `{name}` of its own. "
-                "Give the roster's another name in `students.columns`, and use that."
-            )
 
 
 def _join_named_cells(named_cells: Iterable[tuple[str, Cell]]) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable
+from math import ceil
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from idisc_spark.report import style
 from idisc_spark.report.tables import encode_csv, escape_formula
 from idisc_spark.report.templating import TEMPLATES
 
-from .content import ListDocument, ListedStudent
+from .columns import listed_columns
+from .content import ActivityChart, ListDocument, ListedStudent, ListHeading, Night
 from .workbook import render_workbook
 
 # A student's chart is an SVG in which a period is 10 units wide, and y runs down from 0 to this height.
@@ -24,7 +26,8 @@ def render_csv(sheet: ListDocument) -> bytes:
     """Return a list as a CSV file. It has only the listed students, so a mail merge can take every row."""
     text = io.StringIO()
     writer = csv.writer(text)
-    for row in sheet.listed_table():
+    columns = listed_columns(sheet, sheet.heading.columns)
+    for row in zip(*([column.header, *column.cells] for column in columns), strict=True):
         writer.writerow([escape_formula(cell) for cell in row])
     return encode_csv(text.getvalue())
 
@@ -32,29 +35,38 @@ def render_csv(sheet: ListDocument) -> bytes:
 def render_html(sheet: ListDocument) -> bytes:
     """Return a list as an HTML page, with a card and a chart of activity for each student."""
     template = TEMPLATES.get_template("list.html")
-    html = template.render(sheet=sheet, heading=sheet.heading, style=style, activity_chart=_activity_chart)
-    return html.encode()
+    charts = {"activity_paths": _activity_paths, "risk_line": _risk_line}
+    return template.render(sheet=sheet, heading=sheet.heading, style=style, **charts).encode()
 
 
-def _activity_chart(student: ListedStudent) -> tuple[str, str, str]:
-    """Draw a student's events by period as bars, and their classmates' mean as a stepped line.
+def _activity_paths(chart: ActivityChart) -> tuple[str, str, int]:
+    """Draw a student's events by period as bars, and the mean as a stepped line.
 
-    Returns the SVG path of the bars, that of the line (empty with no classmates), and the top of their scale.
+    Returns the SVG path of the bars, that of the line (empty with no mean), and the top of their scale.
     """
-    events = student.by_period  # (periods,)
-    classmates_events = student.classmates_by_period  # (periods,)
-    if classmates_events is None:
-        peak = float(events.max())
-        line_path = ""
-    else:
-        peak = float(np.maximum(events, classmates_events).max())
-        line_path = _svg_path(classmates_events, peak, _STEP_BY_HEIGHT)
-    return _svg_path(events, peak, _BAR_BY_HEIGHT), line_path, style.format_count(peak)
+    means = np.zeros(0) if chart.mean_events is None else chart.mean_events
+    top = ceil(max(chart.events.max(), means.max(initial=1)))
+    return _svg_path(chart.events, top, _BAR_BY_HEIGHT), _svg_path(means, top, _STEP_BY_HEIGHT), top
 
 
-def _svg_path(counts: np.ndarray, peak: float, piece_by_height: list[str]) -> str:
-    """Join a piece of SVG path for each of `counts`, (periods,), scaled so that `peak` fills the chart."""
-    scale = _CHART_HEIGHT / (peak or 1)
+def _risk_line(student: ListedStudent, heading: ListHeading) -> list[tuple[Night, float, str]]:
+    """List the nights on which a student was scored, each with its probability and its point in an SVG.
+
+    The SVG is 100 units each way. It spans all the nights that are shown, and probabilities from 0 to 1.
+    """
+    nights = [*heading.earlier_nights, heading.tonight]
+    span = nights[-1].instant - nights[0].instant or 1
+    points = []
+    for night, probability in zip(nights, [*student.history.probabilities, student.probability], strict=True):
+        if probability is not None:
+            x, y = (night.instant - nights[0].instant) / span, 1 - probability
+            points.append((night, probability, f"{100 * x:.0f} {100 * y:.0f}"))
+    return points
+
+
+def _svg_path(counts: np.ndarray, top: int, piece_by_height: list[str]) -> str:
+    """Join a piece of SVG path for each of `counts`, (periods,), scaled so that `top` fills the chart."""
+    scale = _CHART_HEIGHT / top
     # Rounded up, so that one event is never drawn as none.
     heights = np.ceil(counts * scale).clip(0, _CHART_HEIGHT).astype(int)
     return "".join([piece_by_height[height] for height in heights.tolist()])

@@ -10,10 +10,12 @@ import pyarrow as pa
 
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.night import Night, Status, score_at
-from idisc_spark.core.predict.list_facts import ListFacts, list_facts
+from idisc_spark.core.predict.list_facts import NO_TOPIC, ListFacts, list_facts
 from idisc_spark.core.predict.predictor import Prediction, Predictor
-from idisc_spark.core.predict.reasons import NO_TOPIC, Explanation, Reasons
+from idisc_spark.core.predict.reasons import Explanation, Reasons
+from idisc_spark.core.rows import take_rows
 from idisc_spark.core.student_tensors import transformed, with_values
+from idisc_spark.core.windows import Windows
 
 from .cohorts import Cohorts, read_cohorts
 from .night_counts import STATUS_NAMES, count_night
@@ -23,16 +25,30 @@ from .pass_counts import PASS_COUNTS, PassCounts
 _NEGLIGIBLE = 1e-12
 
 _REASON = pa.struct([("name", pa.string()), ("contribution", pa.float64())])
-_RISK = pa.struct([("topic", pa.string()), ("amount", pa.float64()), ("mean_amount", pa.float64())])
-# Events by period are float32 arrays as bytes, which Spark moves many times as fast as lists.
+# `report.lists.sentences` has a record for each of these two, which says what the fields mean.
+_RISK = pa.struct(
+    {
+        "topic": pa.int32(),
+        "figure": pa.float64(),
+        "direction": pa.int8(),
+        "median": pa.float64(),
+        "safer_share": pa.float64(),
+    }
+)
 _FACTS = pa.struct(
-    [
-        ("risks", pa.list_(_RISK)),
-        ("mean_probability", pa.float64()),
-        ("by_period", pa.binary()),
-        ("mean_by_period", pa.binary()),
-        ("has_outrun", pa.bool_()),  # Whether the student is past the last period of the time mode.
-    ]
+    {
+        "risks": pa.list_(_RISK),
+        "mean_probability": pa.float64(),
+        # Events by period are float32 arrays as bytes, which Spark moves many times as fast as lists.
+        "by_period": pa.binary(),
+        "mean_by_period": pa.binary(),
+        "start": pa.float64(),
+        "step": pa.float64(),
+        "counted_until": pa.float64(),
+        "joined_late": pa.bool_(),
+        "skipped": pa.int32(),
+        "has_outrun": pa.bool_(),
+    }
 )
 COLUMN_TYPES = {
     "embedding": pa.list_(pa.float64()),
@@ -139,9 +155,10 @@ def _columns_of_night(
             yield columns
             continue
         scored = students.take(rows)
-        has_outrun = scored.windows.has_outrun(task.as_of, predictor.grid.periods)
-        for chunk, facts in list_facts(scored, elapsed, horizon, reasons, explanation):
-            facts_column = _facts_column(facts, reasons, has_outrun[chunk])
+        skipped = elapsed - int(night.counted[rows[0]])
+        shown_grid = task.shown_grid or predictor.grid
+        for chunk, facts in list_facts(scored, horizon, reasons, explanation, shown_grid):
+            facts_column = _facts_column(facts, take_rows(scored.windows, chunk), skipped, task)
             yield {name: column[chunk] for name, column in columns.items()} | {"_facts": facts_column}
 
 
@@ -158,19 +175,30 @@ def _reasons_column(explanation: Explanation, reasons: Reasons, most: int | None
     return _lists(is_shown.sum(axis=1), pa.StructArray.from_arrays(fields, fields=list(_REASON)))
 
 
-def _facts_column(facts: ListFacts, reasons: Reasons, has_outrun: np.ndarray) -> pa.Array:
-    """Pack the `facts` as one `_FACTS` struct for each student, without the empty places among the risks."""
-    is_risk = facts.topics != NO_TOPIC
-    topic_ids = pa.array([topic.id for topic in reasons.topics]).take(facts.topics[is_risk])
-    risk_fields = [topic_ids, pa.array(facts.amounts[is_risk]), pa.array(facts.mean_amounts[is_risk])]
-    fields = [
-        _lists(is_risk.sum(axis=1), pa.StructArray.from_arrays(risk_fields, fields=list(_RISK))),
-        pa.array(facts.mean_probability),
-        pa.array([row.tobytes() for row in facts.by_period], pa.binary()),
-        pa.array([row.tobytes() for row in facts.mean_by_period], pa.binary()),
-        pa.array(has_outrun),
-    ]
-    return pa.StructArray.from_arrays(fields, fields=list(_FACTS))
+def _facts_column(facts: ListFacts, windows: Windows, skipped: int, task: ScoringTask) -> pa.Array:
+    """Pack the `facts` of the students with these `windows`, who sat out `skipped` periods, as `_FACTS`."""
+    students, periods = facts.by_period.shape
+    is_risk = facts.risks.topic != NO_TOPIC
+    risks = _structs({name: values[is_risk] for name, values in facts.risks._asdict().items()}, _RISK)
+    fields = {
+        "risks": _lists(is_risk.sum(axis=1), risks),
+        "mean_probability": facts.mean_probability,
+        "by_period": [row.tobytes() for row in facts.by_period.astype(np.float32)],
+        "mean_by_period": [row.tobytes() for row in facts.mean_by_period.astype(np.float32)],
+        "start": windows.start,
+        "step": windows.step,
+        "counted_until": windows.end_of_period(np.full(students, periods)),
+        "joined_late": windows.lateness > 0,
+        "skipped": np.full(students, skipped),
+        "has_outrun": windows.has_outrun(task.as_of, task.predictor.value.grid.periods),
+    }
+    return _structs(fields, _FACTS)
+
+
+def _structs(values: dict[str, Any], kind: pa.StructType) -> pa.Array:
+    """Make an array of structs of this `kind`, from the `values` of each of its fields."""
+    arrays = [pa.array(values[field.name], field.type) for field in kind]
+    return pa.StructArray.from_arrays(arrays, fields=list(kind))
 
 
 def list_cells(

@@ -119,12 +119,12 @@ def explained(predictor, some):
     return reasons, reasons.explain(prediction.horizon, prediction.inputs, prediction.activity), prediction
 
 
-def test_the_planted_cause_is_a_listed_reason_and_copies_count_once(predictor):
+def test_the_planted_cause_is_a_large_reason_and_copies_count_once(predictor):
     counts = np.zeros((2, 4, 4))
     counts[:, 0, 0], counts[:, 1, 3] = 1, 4
     reasons, explanation, _ = explained(predictor, students(counts, start=np.array([0, 0.1])))
     on_time, late = ([reasons.names[index] for index in row] for row in explanation.wordings)
-    assert any('"quiz' in on_time[topic] for topic in reasons.largest_risks(explanation)[0])
+    assert any('"quiz' in on_time[topic] for topic in np.argsort(-explanation.contributions[0])[:3])
     assert 'more than usual of the pattern "quiz, day 4"' in on_time
     assert "last active on day 4 of 4 since joining" in late
     assert "last active on day 4 of 4" in on_time
@@ -146,7 +146,7 @@ def test_the_patterns_tell_what_no_summary_can():
     assert ((head.log_odds(measured_at(features, some, 4)) > 0) == labels).mean() > 0.95
 
 
-def test_reasons_add_up_and_a_list_takes_only_those_that_go_the_way_of_their_topic(predictor, sample):
+def test_reasons_add_up_and_go_the_way_of_their_topic(predictor, sample):
     reasons, explanation, prediction = explained(predictor, sample)
     log_odds = prediction.horizon.heads["model"].log_odds(prediction.inputs)
     np.testing.assert_allclose(explanation.base + explanation.contributions.sum(axis=1), log_odds, atol=1e-10)
@@ -154,14 +154,6 @@ def test_reasons_add_up_and_a_list_takes_only_those_that_go_the_way_of_their_top
     more = np.log1p(explanation.amounts[:, quiz]) > np.log1p(explanation.amounts[:, quiz]).mean()
     assert (explanation.contributions[more, quiz] >= 0).all()
     assert (explanation.contributions[~more, quiz] <= 0).all()
-    for contributions, risks in zip(
-        explanation.contributions, reasons.largest_risks(explanation), strict=True
-    ):
-        listed = risks[risks >= 0]
-        assert (contributions[listed] > 0).all()
-        assert len({reasons.topics[topic].theme or reasons.topics[topic].subject for topic in listed}) == len(
-            listed
-        )
 
 
 def test_an_early_reason_names_no_later_period():

@@ -2,21 +2,37 @@
 
 import numpy as np
 
-from idisc_spark.report.lists.content import ListDocument, ListedStudent, ListHeading, UnlistedStudent
+from idisc_spark.report.lists.content import (
+    ActivityChart,
+    Departure,
+    History,
+    ListDocument,
+    ListedStudent,
+    ListHeading,
+    Night,
+    UnlistedStudent,
+)
 
 LONG_ID = "0012345678901234567890"
 NAMES = ["=1+1", "<script>alert(1)</script> & Zoë", "@SUM(A1)", "1-2", "x" * 200]
+NIGHTS = [Night(date, date, 7 * week) for week, date in enumerate(["2026-09-28", "2026-10-05", "2026-10-12"])]
 HEADING = ListHeading(
     title="<b>Title",
     outcome="“left”",
-    as_of="2026-10-12",
-    previous="2026-10-05",
+    tonight=NIGHTS[2],
+    previous=NIGHTS[1],
+    earlier_nights=NIGHTS[:2],
     columns=["id", "name"],
-    key_columns=1,
+    labels=["id", "name"],
+    identity=[0],
+    name=1,
     per=[],
+    optional_columns=[],
+    student="student",
+    event="event",
+    cohort="course",
     unit="week",
-    model_changed=False,
-    calendar=True,
+    notes=["A note."],
 )
 
 
@@ -28,14 +44,14 @@ def sheet(owner="", names=NAMES):
             roster=[LONG_ID, name],
             probability=0.75,
             previous=None if rank == 1 else 0.5,
-            reasons=[name],
-            remarks=[],
-            by_period=weeks,
             classmates_probability=0.3,
-            classmates_by_period=weeks[::-1] * 2,
+            reasons=[name],
+            background=[],
+            remarks=[],
+            chart=ActivityChart(weeks, weeks[::-1] * 2, "week 1", "week 3", name),
+            history=History([0.25, 0.5], times_listed=1 if rank == 1 else 2),
         )
         for rank, name in enumerate(names, 1)
     ]
-    return ListDocument(
-        HEADING, owner, listed, [UnlistedStudent(["7", "Bo"], "Has left the course.", 0.6, None)]
-    )
+    left = UnlistedStudent(["7", "Bo"], Departure.LEFT, "Has left the course.", 0.6, None)
+    return ListDocument(HEADING, owner, listed, [left])
