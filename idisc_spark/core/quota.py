@@ -26,9 +26,8 @@ class Quota:
         text = str(top).strip()
         if text.isdecimal() and int(text) > 0:
             return cls(students=int(text))
-        percentage = _PERCENTAGE.fullmatch(text)
-        if percentage and 0 < Decimal(percentage[1]) <= 100:
-            return cls(millionths=int(Decimal(percentage[1]) * MILLION / 100))
+        if 0 < millionths_of(text) <= MILLION:
+            return cls(millionths=millionths_of(text))
         raise IDiscError(
             f"--top is {top}; it must be 1 or more students, such as 20, or a share of them, such as 5%."
         )
@@ -37,6 +36,12 @@ class Quota:
     def top(self) -> int | str:
         """The quota as a user would write it."""
         return self.students or f"{self.millionths * 100 / MILLION:g}%"
+
+
+def millionths_of(text: str) -> int:
+    """Read a percentage such as "2.5%" as a whole number of millionths. Any other text gives 0."""
+    percentage = _PERCENTAGE.fullmatch(text.strip())
+    return int(Decimal(percentage[1]) * MILLION / 100) if percentage else 0
 
 
 def quota_for(top: int | str | None, per: Sequence[str]) -> Quota | None:

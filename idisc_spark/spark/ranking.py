@@ -7,12 +7,15 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType
 
 from idisc_spark.config.settings import Settings, column_names
+from idisc_spark.core.control import Control
 from idisc_spark.core.quota import MILLION, Quota
 from idisc_spark.errors import IDiscError
 
 from .columns.expressions import quoted
-from .columns.values import Field, normal_form, require_field, text_of
+from .columns.values import Field, require_field
+from .list_values import list_value
 from .modes import sql_field
+from .people import is_in_control, person_of
 
 # The scores' own columns, in their order. The last three are there only when asked for.
 SCORE_COLUMNS = (
@@ -31,51 +34,106 @@ SCORE_COLUMNS = (
     "flagged",
 )
 RANKING_DETAILS = ("_ranked_students", "_is_tied")
+CONTROL_COLUMNS = ("control", "control_share", "reached_cut")
+"""The further columns of scores that were ranked with a control group."""
+_THE_SCORES = "the scores (add it to `students.keep`)"
 
 
-def flag_top(scores: DataFrame, top: int | str, per: str | Sequence[str] = ()) -> DataFrame:
+def flag_top(
+    scores: DataFrame, top: int | str, per: str | Sequence[str] = (), person: str | Sequence[str] = ()
+) -> DataFrame:
     """Add `rank` (1 is most at risk) and `flagged`, within each value of `per`. `top` is 20, say, or "5%".
 
     Only scored students who may be flagged have a rank. While any course is running, finished ones have none.
-    Ties go by key, so that no more than `top` students are flagged, and the same ones in every run.
+    Ties go by key, so that no more than `top` students are flagged, and the same ones in every run. Of the
+    rows that agree in the columns `person`, only the riskiest has a rank.
     """
     key = [name for name in scores.columns if name not in SCORE_COLUMNS]
+    if person:
+        scores = scores.withColumn("_person", person_of(scores, column_names(person), key, _THE_SCORES))
+        scores = with_riskiest_course(scores, key)
     ranked = rank_students(scores, key, Quota.of(top), column_names(per))
-    return unrank_finished(ranked, any_course_running(ranked)).drop(*RANKING_DETAILS)
+    return unrank_finished(ranked, any_course_running(ranked)).drop(*RANKING_DETAILS, "_person", "_left_off")
 
 
-def rank_students(scores: DataFrame, key: Sequence[str], quota: Quota, per: Sequence[str]) -> DataFrame:
+def with_riskiest_course(scores: DataFrame, key: Sequence[str], describe_others: bool = False) -> DataFrame:
+    """Let only one row of each `_person` compete on each night: the riskiest of those that could.
+
+    The others get "other_course" as their `_left_off`. With `describe_others`, that one row gets
+    `_other_courses`, which has the `cohort` and `probability` of the person's other scored rows.
+    """
+    by_risk = Window.partitionBy("_person", "as_of", _unless_false(scores, "course_running")).orderBy(
+        F.desc_nulls_last(_risk(scores)), *map(quoted, key)
+    )
+    is_first = F.row_number().over(by_risk) == 1
+    columns = {"_left_off": F.when(_risk(scores).isNotNull() & ~is_first, "other_course")}
+    if describe_others:
+        course = F.struct(F.col("probability"), F.col("_cohort").alias("cohort"))
+        all_courses = by_risk.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+        courses = F.collect_list(F.when(F.col("status") == "scored", course)).over(all_courses)
+        others = F.sort_array(F.slice(courses, 2, F.size(courses)), asc=False)
+        columns["_other_courses"] = F.when(_risk(scores).isNotNull() & is_first, others)
+    return scores.withColumns(columns)
+
+
+def rank_students(
+    scores: DataFrame, key: Sequence[str], quota: Quota, per: Sequence[str], control: Control | None = None
+) -> DataFrame:
     """Add `rank` and `flagged` for each night and value of `per`, and the RANKING_DETAILS.
 
     `_ranked_students` is how many are ranked for the same list. `_is_tied` marks those on either side of a
     cut that falls among equal probabilities. Running and finished courses are ranked apart, so that
     `unrank_finished` can settle afterwards which of the two the lists are made from.
+
+    A row has no rank if `_left_off` gives a reason, or if `_is_paused` is true. A `control` needs `_person`,
+    and adds the CONTROL_COLUMNS. Those who give up their places are passed over, so the ranks have no gaps.
     """
-    groups = [
-        text_of(require_field(scores, name, "per", "the scores (add it to `students.keep`)")) for name in per
-    ]
-    same_list = Window.partitionBy(
-        *map(normal_form, groups), "as_of", _unless_false(scores, "course_running")
-    )
-    competes = (F.col("status") == "scored") & _unless_false(scores, "may_be_flagged")
-    # Equal students can differ in the last bit, by where they fell in a batch.
-    risk = F.when(competes, F.floor(F.col("probability") * 1e12 + 0.5))
+    lists = {
+        f"_list{index}": list_value(require_field(scores, name, "per", _THE_SCORES))
+        for index, name in enumerate(per)
+    }
+    scores = scores.withColumns(lists)
+    same_list = Window.partitionBy(*lists, "as_of", _unless_false(scores, "course_running"))
     by_risk = same_list.orderBy(F.desc_nulls_last("_risk"), *map(quoted, key))
     whole_list = by_risk.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+    rows_ahead = by_risk.rowsBetween(Window.unboundedPreceding, -1)
 
-    rank = F.col("rank")
-    length = F.expr(list_length(quota))
+    other_course = F.col("_left_off") if "_left_off" in scores.columns else F.lit(None).cast("string")
+    is_paused = F.col("_is_paused") if "_is_paused" in scores.columns else F.lit(False)
+    in_control = F.col("control") if control else F.lit(False)
+    if control:
+        scores = scores.withColumn("control", is_in_control(F.col("_person"), control))
+    is_available = F.col("_risk").isNotNull() & ~is_paused
+    has_rank = is_available & ~in_control
+
+    # A share is of all who compete, so neither calls nor the control group change the length of a list.
+    length = F.expr(list_length(quota, "_competitors"))
+    scores = scores.withColumn("_risk", F.when(other_course.isNull(), _risk(scores))).withColumns(
+        {
+            "_next_rank": F.count_if(has_rank).over(rows_ahead).cast("int") + 1,
+            "_competitors": F.count("_risk").over(whole_list),
+            "_ranked_students": F.count_if(has_rank).over(whole_list),
+        }
+    )
+    rank = F.when(has_rank, F.col("_next_rank"))
     last_listed = F.max(F.when(rank == length, F.col("_risk"))).over(whole_list)
     first_left_out = F.max(F.when(rank == length + 1, F.col("_risk"))).over(whole_list)
-    is_tied = (F.col("_risk") == last_listed) & (F.col("_risk") == first_left_out)
-    return (
-        scores.withColumn("_risk", risk)
-        .withColumn("rank", F.when(F.col("_risk").isNotNull(), F.row_number().over(by_risk)))
-        .withColumn("_ranked_students", F.count("_risk").over(whole_list))
-        .withColumn("flagged", F.coalesce(rank <= length, F.lit(False)))
-        .withColumn("_is_tied", F.coalesce(is_tied, F.lit(False)))
-        .drop("_risk")
-    )
+    is_tied = has_rank & (F.col("_risk") == last_listed) & (F.col("_risk") == first_left_out)
+    columns = {
+        "rank": rank,
+        "flagged": F.coalesce(rank <= length, F.lit(False)),
+        "_is_tied": F.coalesce(is_tied, F.lit(False)),
+    }
+    if control:
+        # This asks only how many others are ahead, so the answer is the same in either group.
+        reached_cut = is_available & (F.col("_next_rank") <= length)
+        columns |= {"control_share": F.lit(control.share), "reached_cut": reached_cut}
+    if "_person" in scores.columns:
+        was_contacted = is_paused & _risk(scores).isNotNull()
+        columns["_left_off"] = (
+            F.when(in_control, "control").when(was_contacted, "contacted").otherwise(other_course)
+        )
+    return scores.withColumns(columns).drop(*lists, "_risk", "_next_rank", "_competitors", "_is_paused")
 
 
 def any_course_running(scores: DataFrame) -> Column:
@@ -86,11 +144,18 @@ def any_course_running(scores: DataFrame) -> Column:
 
 def unrank_finished(ranked: DataFrame, any_running: Column) -> DataFrame:
     """Take the students of finished courses off the lists, on the nights for which `any_running` is true."""
-    stays_ranked = _unless_false(ranked, "course_running") | ~any_running
-    ranked = ranked.withColumn("rank", F.when(stays_ranked, F.col("rank")))
-    return ranked.withColumns(
-        {name: F.col(name) & F.col("rank").isNotNull() for name in ("flagged", "_is_tied")}
-    )
+    stays = F.col("_stays_ranked")
+    marks = ["flagged", "_is_tied", *(["reached_cut"] if has_control(ranked) else [])]
+    columns = {"rank": F.when(stays, F.col("rank"))} | {name: F.col(name) & stays for name in marks}
+    if "_left_off" in ranked.columns:
+        columns["_left_off"] = F.when(stays | (F.col("_left_off") == "control"), F.col("_left_off"))
+    ranked = ranked.withColumn("_stays_ranked", _unless_false(ranked, "course_running") | ~any_running)
+    return ranked.withColumns(columns).drop("_stays_ranked")
+
+
+def has_control(scores: DataFrame) -> bool:
+    """Tell whether the scores have the CONTROL_COLUMNS. One such name alone is a column of the roster."""
+    return set(CONTROL_COLUMNS) <= set(scores.columns)
 
 
 def eligibility(roster: DataFrame, settings: Settings) -> Field | None:
@@ -104,9 +169,16 @@ def eligibility(roster: DataFrame, settings: Settings) -> Field | None:
     return test._replace(column=F.coalesce(test.column, F.lit(False)))
 
 
-def list_length(quota: Quota) -> str:
-    """Write SQL for a list's length, from `_ranked_students`. A share is rounded up, so no list is empty."""
-    return str(quota.students or f"(_ranked_students * {quota.millionths} + {MILLION - 1}) div {MILLION}")
+def list_length(quota: Quota, students: str = "_ranked_students") -> str:
+    """Write SQL for a list's length, from the column `students`. A share is rounded up, so none is empty."""
+    return str(quota.students or f"({students} * {quota.millionths} + {MILLION - 1}) div {MILLION}")
+
+
+def _risk(scores: DataFrame) -> Column:
+    """Make the number by which students are ranked. It is null for one who is not scored or not eligible."""
+    competes = (F.col("status") == "scored") & _unless_false(scores, "may_be_flagged")
+    # Equal students can differ in the last bit, by where they fell in a batch.
+    return F.when(competes, F.floor(F.col("probability") * 1e12 + 0.5))
 
 
 def _unless_false(scores: DataFrame, name: str) -> Column:

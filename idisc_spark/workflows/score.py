@@ -43,8 +43,11 @@ class ScoreJob:
     """The roster's columns that the scores hold, by alias, as the pass fails on some of the user's names."""
 
     @classmethod
-    def open(cls, record: Record, tables: Tables, as_of: When | None) -> Self:
-        """Bind a model to the tables, and refuse a column that is missing or that the scores cannot hold."""
+    def open(cls, record: Record, tables: Tables, as_of: When | None, working: Sequence[Field] = ()) -> Self:
+        """Bind a model to the tables, and refuse a column that is missing or that the scores cannot hold.
+
+        The scores also carry the roster's `working` columns, which the caller drops before publishing.
+        """
         settings = record.settings
         clock = clock_for(settings, record.calendar)
         instant = clock.as_of(as_of)
@@ -59,7 +62,7 @@ class ScoreJob:
         if may_be_flagged := eligibility(roster, settings):
             others.append(may_be_flagged)
         key = {f"_carried_key{index}": field for index, field in enumerate(key_fields.values())}
-        kept = {f"_carried{index}": field for index, field in enumerate(others)}
+        kept = {f"_carried{index}": field for index, field in enumerate([*others, *working])}
         columns = {alias: field.column for alias, field in (key | kept).items()}
         return cls(record, open_log(tables, settings, clock, instant, extra_columns=columns), key, kept)
 
