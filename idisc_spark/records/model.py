@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from idisc_spark.config.privacy import without_ids
 from idisc_spark.config.settings import Settings
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.errors import IDiscError
@@ -59,12 +60,15 @@ class Record(Findings, _Heading):
 
     def identified(self) -> "Record":
         """Return this model with a digest of its content as its `model_id`."""
-        return replace(self, model_id=_digest(_JSON.dump_json(replace(self, model_id="")))[:12])
+        return replace(self, model_id=_digest(replace(self, model_id="")._dump())[:12])
 
     def to_json(self) -> bytes:
         """Write model.json. Its last field is a checksum of the rest, by which an edited file is known."""
-        content = _JSON.dump_json(self)
+        content = self._dump()
         return content[:-1] + f',"checksum":"{_digest(content)}"}}'.encode()
+
+    def _dump(self) -> bytes:
+        return _JSON.dump_json(replace(self, settings=without_ids(self.settings)))
 
 
 _JSON = TypeAdapter(Record)

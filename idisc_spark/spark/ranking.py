@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType
 
+from idisc_spark.config.privacy import WITHHELD_SQL
 from idisc_spark.config.settings import Settings, column_names
 from idisc_spark.core.control import Control
 from idisc_spark.core.quota import MILLION, Quota
@@ -163,6 +164,11 @@ def eligibility(roster: DataFrame, settings: Settings) -> Field | None:
     sql = settings.students.eligible
     if not sql:
         return None
+    if sql == WITHHELD_SQL:
+        raise IDiscError(
+            "This model's `students.eligible` could name students, so it was not saved. Give it again in the "
+            'config or with `model.adjusted(eligible=...)`, or give "" to let everyone be flagged.'
+        )
     test = sql_field(roster, sql, "may_be_flagged", "Bad `students.eligible`", settings.timezone)
     if not isinstance(test.kind, BooleanType):
         raise IDiscError('`students.eligible` must be true or false, such as "contacted IS NULL".')
