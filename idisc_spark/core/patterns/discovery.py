@@ -24,7 +24,7 @@ _HALF_RESTARTS = 4
 _HALF_STOPPING_RULE = StoppingRule(tolerance=1e-5, max_sweeps=200)
 
 # The highest rank that "auto" tries at each level.
-_MAX_AUTO_RANKS = (8, 4)
+MAX_AUTO_RANKS = (8, 4)
 # For "auto", one more pattern helps only if it leaves at most this fraction of the held-out error.
 _MAX_ERROR_LEFT_BY_PATTERN = 0.99
 # A lower held-out error than this counts as this, since a gain below it is only the solver's imprecision.
@@ -148,7 +148,7 @@ def resolve_ranks(sums: ClassSums, options: PatternOptions) -> tuple[int, ...]:
     max_total_rank = _predictive_rank(sums, options)
     options = replace(options, method="idisc")
     ranks: tuple[int, ...] = ()
-    for level_limit in _MAX_AUTO_RANKS:
+    for level_limit in MAX_AUTO_RANKS:
         max_rank = min(level_limit, max_total_rank - sum(ranks))
         rank = _largest_recurring_rank(sums, options, ranks, max_rank)
         if rank is None:
@@ -167,7 +167,7 @@ def _largest_recurring_rank(
     for rank in range(max_rank, 0, -1):
         fits = fit_halves(sums, options, (*ranks_above, rank))
         opposite_fits = zip(fits[::2], fits[1::2], strict=True)
-        weakest_overlaps = [_weakest_overlap(one, other) for one, other in opposite_fits]
+        weakest_overlaps = [weakest_overlap(one, other) for one, other in opposite_fits]
         if np.median(weakest_overlaps) >= RECURRING_OVERLAP:
             return rank
     return None
@@ -179,19 +179,19 @@ def _predictive_rank(sums: ClassSums, options: PatternOptions) -> int:
     This caps "auto", because recurrence alone overshoots: spare patterns take up the bias of the penalties,
     which is alike in every half.
     """
-    max_rank = sum(_MAX_AUTO_RANKS)
+    max_rank = sum(MAX_AUTO_RANKS)
     previous_error = np.inf
     for rank in range(1, max_rank + 1):
-        error = max(_held_out_error(sums, options, rank), _MIN_HELD_OUT_ERROR)
+        fits = fit_halves(sums, replace(options, method="ntf"), (rank,))
+        error = max(held_out_error(sums, options, fits), _MIN_HELD_OUT_ERROR)
         if error > _MAX_ERROR_LEFT_BY_PATTERN * previous_error:
             return rank - 1
         previous_error = error
     return max_rank
 
 
-def _held_out_error(sums: ClassSums, options: PatternOptions, rank: int) -> float:
-    """Fit plain CP to each half of the students, and return its relative error on the opposite halves."""
-    fits = fit_halves(sums, replace(options, method="ntf"), (rank,))
+def held_out_error(sums: ClassSums, options: PatternOptions, fits: list[Factorization | None]) -> float:
+    """Return the relative error with which the `fits` of `fit_halves` rebuild the opposite halves."""
     squared_error = 0.0
     squared_norm = 0.0
     for fit, fitted_buckets in zip(fits, sums.halves(), strict=True):
@@ -202,7 +202,7 @@ def _held_out_error(sums: ClassSums, options: PatternOptions, rank: int) -> floa
     return float(np.sqrt(squared_error / squared_norm))
 
 
-def _weakest_overlap(one: Factorization | None, other: Factorization | None) -> float:
+def weakest_overlap(one: Factorization | None, other: Factorization | None) -> float:
     """Match the patterns of two fits' last levels within each class, and return the lowest overlap.
 
     The result is 0 if either fit is missing, stopped early, or has fewer pairs there than it was asked for.

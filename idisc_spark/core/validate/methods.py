@@ -70,10 +70,10 @@ def stability(method: str, sums: ClassSums, options: PatternOptions, time_axis: 
         for fit in fit_halves(sums, replace(options, method=method), ranks):
             halves.append([fit.row_factors(label) for label in range(fit.classes)] if fit else [])
     opposite_halves = zip(halves[::2], halves[1::2], strict=True)
-    return float(np.mean([_mean_matched_overlap(one, other) for one, other in opposite_halves]))
+    return float(np.mean([mean_matched_overlap(one, other) for one, other in opposite_halves]))
 
 
-def _mean_matched_overlap(one: list[list[np.ndarray]], other: list[list[np.ndarray]]) -> float:
+def mean_matched_overlap(one: list[list[np.ndarray]], other: list[list[np.ndarray]]) -> float:
     """Match two fits' patterns within each class, and return the mean overlap. No match counts as 0.
 
     A fit is indexed by class and then by mode, and each array is (patterns, mode size). It may be empty.
