@@ -3,6 +3,7 @@ from argparse import Namespace
 
 from idisc_spark.estimator import IDisc
 from idisc_spark.model import IDiscModel, model_file
+from idisc_spark.report.destination import claim_report
 
 from .inputs import read_study
 from .outputs import claim_evaluation, claim_file, write_json
@@ -18,6 +19,7 @@ def run(arguments: Namespace) -> None:
     evaluation_file = arguments.report and f"{arguments.report.rstrip('/')}/evaluation.json"
     if evaluation_file:
         claim_evaluation(evaluation_file, config)
+        claim_report(arguments.report)
     study = read_study(config, arguments)
 
     from idisc_spark.report.terminal import evaluation_summary
@@ -30,4 +32,5 @@ def run(arguments: Namespace) -> None:
     if evaluation_file:
         evaluation = cross_validate(study, [])
         write_json(evaluation_file, evaluation)
-        print(f"\n{evaluation_summary(evaluation)}\n\nWrote {model.report(arguments.report, evaluation)}")
+        summary = evaluation_summary(evaluation, model.record)
+        print(f"\n{summary}\n\nWrote {model.report(arguments.report, evaluation)}")

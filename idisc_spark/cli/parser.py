@@ -65,6 +65,8 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("--model", required=True, metavar="DIR")
     report.add_argument("--out", required=True, metavar="DIR")
     report.add_argument("--evaluation", metavar="FILE.json", help="from `idisc evaluate`")
+    report.add_argument("--paper", metavar="DIR", help="also write bare figures and compact tables there")
+    report.add_argument("--comparison", metavar="FILE.json", help="from `idisc compare`, for --paper")
     report.add_argument("--config", metavar="CONFIG", help="take the title and the names from its [display]")
     report.add_argument(
         "--set", action="append", default=[], metavar="display.KEY=VALUE", help="give one of them; repeatable"

@@ -14,8 +14,13 @@ def run(arguments: Namespace) -> None:
     for override in arguments.set:
         if not override.strip().startswith("display."):
             raise IDiscError(f"--set {override} cannot change a report; only the keys of [display] can.")
+    if arguments.comparison and not arguments.paper:
+        raise IDiscError("--comparison adds to the files of --paper; give that a folder too.")
     # With no config, the overrides are applied to an empty one.
     display = load_config(arguments.config or os.devnull, arguments.set).display
     model = load_model(arguments.model, Config(display=display))
     report_path = model.report(arguments.out, arguments.evaluation)
     print(f"Wrote {report_path}")
+    if arguments.paper:
+        names = model.plot.save(arguments.paper, arguments.evaluation, arguments.comparison)
+        print(f"Wrote {len(names)} figures and tables in {arguments.paper}")

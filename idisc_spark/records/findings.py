@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from idisc_spark.core.arrays import Array
-from idisc_spark.core.validate.cohorts import Agreement, CohortLifts
-from idisc_spark.core.validate.facts import Fact
-from idisc_spark.core.validate.rates import Rate, Reading
+from idisc_spark.core.validate.cohorts import Agreement, CohortFigures, RateTally
+from idisc_spark.core.validate.facts import Fact, Headcount
+from idisc_spark.core.validate.rates import Rate, Reading, class_that_goes_with
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,26 @@ class Pattern:
     named_share: tuple[float, float] | None = None
     """For each class, the fraction of its activity that is in exactly the cells which `description` names."""
     rates: tuple[Rate, Rate] | None = None
-    """The outcomes of the students with many events in those cells, and of their classmates with few."""
+    """The outcomes of the students with many events in those cells, and of their classmates with fewer."""
     reading: Reading | None = None
     """For a distinctive pattern, whether it is a sign of its class or only a matter of share."""
     agreement: Agreement | None = None
-    """In how many cohorts it holds. None if the config names no cohort."""
+    """In how many cohorts its lift is over 1. None if the config names no cohort."""
+
+    # Nor has a model of format 2.
+    idle_rate: Rate | None = None
+    """The outcomes of the students who had no event of any kind in the named periods."""
+    rate_tally: RateTally | None = None
+    """In how many cohorts `rates` point each way. None if the config names no cohort."""
+
+    @property
+    def sign_of(self) -> int | None:
+        """The class that doing much of it goes with, or None. It may be the one with the smaller share."""
+        if self.reading == "sign":
+            return self.label
+        if self.verdict == "unsupported" or self.rates is None:
+            return None
+        return class_that_goes_with(*self.rates)
 
 
 @dataclass(frozen=True)
@@ -91,5 +106,7 @@ class Findings:
     facts: list[Fact] = field(default_factory=list)
     cohort_count: int | None = None
     """How many cohorts the sample has, with those that are too small to list."""
-    cohorts: list[CohortLifts] = field(default_factory=list)
-    """The patterns' lifts within each of the largest cohorts."""
+    cohorts: list[CohortFigures] = field(default_factory=list)
+    """The patterns' figures within each of the largest cohorts."""
+    headcount: Headcount | None = None
+    """None before format 3, when `facts` included leavers, and `rates` those who did nothing."""

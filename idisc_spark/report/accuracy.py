@@ -6,9 +6,14 @@ and the `positives`, and hold the *metrics* of the "model" and of its baselines,
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple, Self
 
-from .style import format_whole_percent
+from idisc_spark.config.settings import Settings
+from idisc_spark.records.model import Record
+
+from .evidence import name_some
+from .names import Nouns, nouns, outcome
+from .style import format_date, format_whole_percent, pluralize
 
 JsonObject = Mapping[str, Any]
 
@@ -17,11 +22,6 @@ SPLIT_TITLES = {
     "cohort": "Whole cohorts held out",
     "saved": "The saved model",
     "student": "Five folds by student",
-}
-_HOW_SPLIT_WAS_MEASURED = {
-    "cohort": "This was measured on whole courses that the model had not seen.",
-    "saved": "This was measured on students whose outcomes are now known.",
-    "student": "This was measured on unseen students of the same courses; a new course may do worse.",
 }
 
 CHANCE_AUC = 0.5
@@ -33,7 +33,49 @@ _MIN_AUC_LOWER_BOUND = 0.6
 _MIN_GAIN_OVER_SUMMARIES = 0.015
 """A smaller gain in AUC hardly changes a list, so the summaries are said to do nearly as well."""
 MIN_GROUP_STUDENTS = 20
-"""A smaller group's rates are mostly chance and could identify a person, so the page leaves them out."""
+"""A smaller group's rates are mostly chance and could identify a person, so no table shows them."""
+GROUPS_ARE_NO_EXPERIMENT = (
+    "Groups are no experiment. If a column was filled in during the term, such as who was called, its groups "
+    "differ even if calls do nothing: for one thing, only those who had not yet left could be called. So a "
+    "gap between groups, or between predicted and actual, is not an effect of calling. Only a control group "
+    "can show one: see `idisc score --control`."
+)
+
+
+class Scope(NamedTuple):
+    """Whose outcomes an evaluation has and at what time, in the words for its tables' titles."""
+
+    whose: str
+    """Such as "the 19,064 students judged"."""
+    overall_at: str
+    unit: str
+    """The word for a period."""
+    nouns: Nouns
+
+    @classmethod
+    def of(cls, evaluation: JsonObject, record: Record | None = None) -> Self:
+        """Word an evaluation's scope, with the nouns of the model that it is shown with, if there is one."""
+        words = nouns(record) if record else Nouns()
+        unit = record.predictor.grid.unit if record else evaluation.get("unit", "period")
+        overall_at = evaluation["overall_at"]
+        # Earlier releases wrote this for the middle of the window, however long the courses ran on.
+        if overall_at == "the middle of each course" and record:
+            overall_at = overall_time(record.settings.changed("students", exit="given"), unit)
+        return cls(f"the {pluralize(evaluation['sample'], words.student)} judged", overall_at, unit, words)
+
+
+def overall_time(settings: Settings, unit: str) -> str:
+    """Say when students are judged for the overall figures, in words that follow "at".
+
+    With leaving dates that is halfway through their periods, since by the end every leaver has gone.
+    """
+    time = settings.time
+    if time is None:
+        return "the end of the log"
+    is_midway = settings.students.exit is not None
+    if settings.students.entry or (time.end and time.step):  # Windows differ in length.
+        return f"the {'middle' if is_midway else 'end'} of the time that each was followed"
+    return f"the end of {unit} {(time.periods + 1) // 2 if is_midway else time.periods}"
 
 
 def ordered_splits(evaluation: JsonObject) -> dict[str, JsonObject]:
@@ -60,46 +102,92 @@ def first_useful_horizon(split: JsonObject) -> str | None:
     return first_useful
 
 
-def when_to_act(evaluation: JsonObject, unit: str | None, positive_outcome: str) -> list[str]:
-    """Say from when the predictions are worth acting on. The verdict is first, and its evidence follows.
-
-    `unit` is the word for a period, such as "week", or None for a model with no time mode.
-    """
-    splits = ordered_splits(evaluation)
-    strictest = next(iter(splits))
-    split = splits[strictest]
-    how_measured = _HOW_SPLIT_WAS_MEASURED[strictest]
+def when_to_act(evaluation: JsonObject, record: Record) -> list[str]:
+    """Say from when the predictions are worth acting on. The verdict is first, and its evidence follows."""
+    scope = Scope.of(evaluation, record)
+    has_time = record.settings.time is not None
+    split = next(iter(ordered_splits(evaluation).values()))
+    measured_on = describe_judged(evaluation, record)
     horizon = first_useful_horizon(split)
     if horizon is None:
-        at_any_point = " at any point" if unit else ""
-        return [f"The predictions are not clearly good enough to act on{at_any_point}.", how_measured]
+        at_any_point = " at any point" if has_time else ""
+        return [f"The predictions are not clearly good enough to act on{at_any_point}.", measured_on]
 
     results = split["by_horizon"][horizon]
-    from_when = f" from the end of {unit} {horizon}" if unit else ""
-    then = " then" if unit else ""
-    return [
-        f"The predictions are worth acting on{from_when}.",
-        f"Of the tenth of students ranked most at risk{then}, "
-        f"{format_whole_percent(top_tenth_precision(results))} had the outcome {positive_outcome}, "
-        f"against {format_whole_percent(base_rate(results))} of all.",
-        how_measured,
+    from_when = f" from the end of {scope.unit} {horizon}" if has_time else ""
+    weak_cohorts = weak_cohorts_sentence(split, scope)
+    exception = f", but not in every {scope.nouns.cohort}" if weak_cohorts else ""
+    sentences = [f"The predictions are worth acting on{from_when}{exception}."]
+    if (precision := top_tenth_precision(results)) is not None:
+        sentences.append(
+            f"Of the tenth of {scope.nouns.students} ranked most at risk{' then' if has_time else ''}, "
+            f"{format_whole_percent(precision)} had the outcome {outcome(record, 1)}, "
+            f"against {format_whole_percent(base_rate(results))} of all."
+        )
+    return [sentence for sentence in (*sentences, weak_cohorts, measured_on) if sentence]
+
+
+def weak_cohorts_sentence(split: JsonObject, scope: Scope) -> str:
+    """Name the cohorts in which the AUC is clearly below useful, the worst first. Empty if there are none."""
+    cohorts = split.get("by_cohort", {})
+    weak = [
+        (results["model"]["auc"], name)
+        for name, results in cohorts.items()
+        if results["students"] >= MIN_GROUP_STUDENTS
+        and results["model"]["auc"] is not None
+        and results["model"]["auc_interval"][1] < USEFUL_AUC
     ]
+    if not weak or len(cohorts) < 2:
+        return ""
+    names = [f"{name} (AUC {auc:.2f})" for auc, name in sorted(weak)]
+    named = name_some(names, len(names), scope.nouns.cohort)
+    return f"At {scope.overall_at} they were not worth acting on in {named}."
 
 
-def describe_auc(results: JsonObject, when: str) -> str:
-    """State the model's AUC with both baselines', and warn if it barely beats chance or the summaries.
+def describe_judged(evaluation: JsonObject, record: Record) -> str:
+    """Say whose outcomes the first split's figures are, and whether the model had seen those students."""
+    words = nouns(record)
+    name, split = next(iter(ordered_splits(evaluation).items()))
+    students = pluralize(evaluation["sample"], words.student)
+    if evaluation["sample"] < evaluation["students"]:
+        students = f"a sample of {students}"
+    if evaluation.get("cohorts"):
+        students += f" in {pluralize(evaluation['cohorts'], words.cohort)}"
+    if evaluation.get("dates"):
+        students += ", between {} and {}".format(*map(format_date, evaluation["dates"]))
+    if name == "cohort":
+        return f"This was measured on {students}, with whole {words.cohorts} hidden from the model in turn."
+    if name == "student":
+        return (
+            f"This was measured on {students}, each hidden from a model that saw their {words.classmates}; "
+            f"a new {words.cohort} may do worse."
+        )
 
-    `when` says when the students were judged, such as "the last horizon".
-    """
+    judged = list(split.get("by_cohort", {}))
+    fitted_on = {cohort.name for cohort in record.cohorts}
+    text = f"This was measured on {students}"
+    if judged:
+        first_and_last = sorted({judged[0], judged[-1]})
+        are_all = len(first_and_last) == evaluation.get("cohorts")
+        text += f", {'namely' if are_all else 'such as'} {' and '.join(first_and_last)}"
+    if evaluation.get("model_id", record.model_id) != record.model_id:
+        text += f", with the model {evaluation['model_id']}, where this page is of {record.model_id}"
+    if judged and len(fitted_on) == record.cohort_count and fitted_on.isdisjoint(judged):
+        return f"{text}. They are not the {words.cohorts} that the model was fitted on."
+    return f"{text}. That flatters the model as far as they are the {words.students} that it was fitted on."
+
+
+def describe_auc(results: JsonObject, scope: Scope) -> str:
+    """State the overall AUC with both baselines', and warn if it barely beats chance or the summaries."""
     model_auc = results["model"]["auc"]
     if model_auc is None:
-        return "These students are all of one class, so there is no AUC."
+        return f"These {scope.nouns.students} are all of one class, so there is no AUC."
     auc_low, auc_high = results["model"]["auc_interval"]
     patterns_auc = results["patterns"]["auc"]
     summaries_auc = results["summaries"]["auc"]
     text = (
-        f"At {when}, AUC is {model_auc:.3f} (95% interval {auc_low:.3f} to {auc_high:.3f}) on "
-        f"{results['students']:,} students. Patterns alone reach {patterns_auc:.3f}, "
+        f"At {scope.overall_at}, AUC is {model_auc:.3f} (95% interval {auc_low:.3f} to {auc_high:.3f}) on "
+        f"{pluralize(results['students'], scope.nouns.student)}. Patterns alone reach {patterns_auc:.3f}, "
         f"and simple summaries of activity alone {summaries_auc:.3f}."
     )
     if auc_low <= CHANCE_AUC:
@@ -115,7 +203,9 @@ def base_rate(results: JsonObject) -> float:
     return float(results["positives"] / results["students"])
 
 
-def top_tenth_precision(results: JsonObject) -> float:
-    """Return the share in the positive class among the 10% of students whom the model ranks most at risk."""
-    precision_by_percent = {top["percent"]: top["precision"] for top in results["model"]["top"]}
-    return float(precision_by_percent[10])
+def top_tenth_precision(results: JsonObject) -> float | None:
+    """Return the positive share of the 10% whom the model ranks most at risk, or None if they are too few."""
+    precision: float | None = next(
+        top["precision"] for top in results["model"]["top"] if top["percent"] == 10
+    )
+    return precision

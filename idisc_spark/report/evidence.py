@@ -1,28 +1,32 @@
 """What is known of one pattern, in sentences of plain text.
 
-A distinctive pattern takes a larger share of one class's activity. Its `reading` is "sign" if students who
-do more of it also end in that class more often, and "matter of share" if they do not. A model saved in
-format 1 has no readings, outcome rates or tallies of cohorts.
+A pattern that is not unsupported is a sign of the class that doing more of it goes with, whatever its share.
+A distinctive pattern that is no sign of its own class is a "matter of share". A model saved in format 1 has
+no outcome rates, and one of format 2 has none by cohort, nor for those who did nothing.
 """
 
 from dataclasses import replace
 
+from idisc_spark.core.validate.cohorts import CohortFigures, CohortRates
 from idisc_spark.core.validate.rates import Rate
+from idisc_spark.core.wording import join_words
 from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
 from idisc_spark.thresholds import RECURRING_OVERLAP
 
-from .names import outcome
+from .behaviours import shown_class
+from .names import nouns, outcome, pattern_column
 from .style import format_whole_percent, pluralize
 
 MIN_COHORTS_TO_COMPARE = 2
-"""The lift in a single cohort says nothing about whether a pattern holds from course to course."""
+"""A single cohort says nothing about whether a pattern holds from course to course."""
+_MAX_COHORTS_NAMED = 3
 
 
 def verdict_phrase(record: Record, pattern: Pattern) -> str:
-    """Put a pattern's verdict in a few words for its heading, such as "A sign of “Dropped out”"."""
-    class_outcome = outcome(record, pattern.label)
-    if pattern.reading == "sign":
+    """Say what a pattern tells of the outcome, in a few words for its heading: "A sign of “Dropped out”"."""
+    class_outcome = outcome(record, shown_class(pattern))
+    if pattern.sign_of is not None:
         return f"A sign of {class_outcome}"
     if pattern.verdict == "distinctive":
         if pattern.reading is None:  # Format 1 did not test for signs.
@@ -33,6 +37,13 @@ def verdict_phrase(record: Record, pattern: Pattern) -> str:
         "counterpart": f"Found with {class_outcome}, but a larger share in the other group",
         "unsupported": "Unsupported",
     }[pattern.verdict]
+
+
+def short_reading(pattern: Pattern) -> str:
+    """Say what a pattern tells of the outcome, for a table or a tree of its own class's patterns."""
+    if pattern.sign_of is None:
+        return pattern.reading or ""
+    return "sign" if pattern.sign_of == pattern.label else "sign of the other group"
 
 
 def share_and_activity(record: Record, pattern: Pattern) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -47,43 +58,64 @@ def share_and_activity(record: Record, pattern: Pattern) -> tuple[tuple[float, .
     return pattern.named_share, activity
 
 
-def rates_of_pattern_class(pattern: Pattern) -> list[Rate]:
-    """Return how often students ended in the pattern's class: those who did more of it, then the others.
+def shown_rates(record: Record, pattern: Pattern) -> dict[str, Rate]:
+    """Return how often each side of a pattern ended in its `shown_class`, by the side's name.
 
-    The model stores rates of the positive class, so they are inverted for a pattern of the negative class.
-    The list is empty if the pattern has no rates.
+    Those who did more are first, then those who did less, and then any who did nothing. The model stores
+    rates of the positive class, so they are inverted for the negative class. It is empty if there are no
+    rates.
     """
     if pattern.rates is None:
-        return []
-    if pattern.label == 1:
-        return list(pattern.rates)
-    return [replace(side, rate=1 - side.rate, low=1 - side.high, high=1 - side.low) for side in pattern.rates]
+        return {}
+    sides = dict(
+        zip(["Did more", "Did less" if record.headcount else "The others"], pattern.rates, strict=True)
+    )
+    if pattern.idle_rate:
+        sides["Did nothing"] = pattern.idle_rate
+    if shown_class(pattern) == 1:
+        return sides
+    return {
+        name: replace(side, rate=1 - side.rate, low=1 - side.high, high=1 - side.low)
+        for name, side in sides.items()
+    }
 
 
 def rates_sentence(record: Record, pattern: Pattern) -> str:
     """Compare the outcomes of students who did more of a pattern with the others'. Empty for format 1."""
+    words = nouns(record)
     if pattern.rates is None:
-        return "Too few classmates differ in this to compare their outcomes." if pattern.named_share else ""
-    did_more, others = rates_of_pattern_class(pattern)
-    still_enrolled = " who were still enrolled" if record.settings.students.exit else ""
-    return (
-        f"Of the students who did more of this than most classmates, {format_whole_percent(did_more.rate)} "
-        f"had the outcome {outcome(record, pattern.label)}, "
-        f"against {format_whole_percent(others.rate)} of the others{still_enrolled}."
+        too_few = f"Too few {words.classmates} differ in this to compare their outcomes."
+        return too_few if pattern.named_share else ""
+    more, less, *idle = (format_whole_percent(side.rate) for side in shown_rates(record, pattern).values())
+    had_the_outcome = f"{more} had the outcome {outcome(record, shown_class(pattern))}"
+    if record.headcount is None:
+        return (
+            f"Of the {words.students} who did more of this than most {words.classmates}, {had_the_outcome}, "
+            f"against {less} of the others, who include any that did nothing."
+        )
+    then = " then" if record.settings.time else ""
+    text = (
+        f"Of the {words.students} who did more of this than most active {words.classmates}, "
+        f"{had_the_outcome}, against {less} of the others who were active{then}"
     )
+    return f"{text}, and {idle[0]} of those who did nothing at all{then}." if idle else f"{text}."
 
 
-def why_only_share(record: Record, pattern: Pattern) -> str:
-    """Say why a pattern is a matter of share and not a sign of its class. Empty for any other pattern."""
-    if pattern.reading != "matter of share":
-        return ""
-    opening = f"This is a larger part of what students with {outcome(record, pattern.label)} do"
-    if pattern.rates is None:
-        return f"{opening}, and no more than that is known."
-    did_more, others = rates_of_pattern_class(pattern)
-    if did_more.high < others.low:
-        return f"{opening}, but students who do more of it have that outcome less often."
-    return f"{opening}, but students who do more of it do not have that outcome markedly more often."
+def share_sentence(record: Record, pattern: Pattern) -> str:
+    """Say how a pattern's share differs from what its rates suggest. Empty if they agree, or say nothing."""
+    students = nouns(record).students
+    if pattern.reading == "matter of share":
+        opening = f"This is a larger part of what {students} with {outcome(record, pattern.label)} do"
+        if pattern.rates is None:
+            return f"{opening}, and no more than that is known."
+        if pattern.sign_of is not None:
+            return f"{opening}, but those who do more of it have that outcome less often."
+        return f"{opening}, but those who do more of it do not have that outcome markedly more often."
+    if pattern.sign_of is not None and pattern.verdict == "common":
+        return (
+            "It is a similar part of both groups’ activity, so what tells is the amount, and not the share."
+        )
+    return ""
 
 
 def why_unsupported(pattern: Pattern) -> str:
@@ -94,33 +126,67 @@ def why_unsupported(pattern: Pattern) -> str:
         # Rounded down, so that 0.799 is not shown as the 0.80 that it fell short of.
         stability = int(100 * pattern.stability) / 100
         return (
-            "It failed the test of stability: it did not recur in separate halves of the students "
+            "It failed the test of stability: it did not recur in separate halves of the data "
             f"({stability:.2f}, where {RECURRING_OVERLAP:.2f} is needed)."
         )
     return (
-        "It failed the held-out test: it recurs, but its gap in share was not clear among students "
+        "It failed the held-out test: it recurs, but its gap in share was not clear in the data "
         "that it was not fitted on."
     )
 
 
-def cohorts_sentence(record: Record, pattern: Pattern, briefly: bool = False) -> str:
-    """Say in how many cohorts the pattern takes a larger share in its class than in the other.
+def cohorts_with_rates(record: Record, pattern: Pattern) -> list[tuple[CohortFigures, CohortRates]]:
+    """List the cohorts that have a pattern's two rates, each with them as rates of its `shown_class`."""
+    column = pattern_column(record, pattern.name)
+    listed = []
+    for cohort in record.cohorts:
+        rates = cohort.rates[column] if cohort.rates else None
+        if rates and shown_class(pattern) == 0:
+            rates = rates._replace(
+                much=1 - rates.much, little=1 - rates.little, gap_low=-rates.gap_high, gap_high=-rates.gap_low
+            )
+        if rates:
+            listed.append((cohort, rates))
+    return listed
 
-    The text is empty if too few cohorts could be compared. Readers see a cohort called a course.
+
+def cohorts_sentence(record: Record, pattern: Pattern, briefly: bool = False) -> str:
+    """Say in how many cohorts doing more of a sign goes with its class, and name those that go the other way.
+
+    The text is empty for a pattern that is no sign, or if too few cohorts could be compared.
     """
-    tally = pattern.agreement
-    if tally is None or tally.compared < MIN_COHORTS_TO_COMPARE:
+    tally, label, words = pattern.rate_tally, pattern.sign_of, nouns(record)
+    if label is None or tally is None or tally.compared < MIN_COHORTS_TO_COMPARE:
         return ""
-    agreeing = f"{tally.above:,} of {pluralize(tally.compared, 'course')}"
-    disagreeing = f", and clearly a smaller one in {tally.clearly_below:,}" if tally.clearly_below else ""
     not_compared = (record.cohort_count or 0) - tally.compared
-    if briefly:
-        qualifier = " that could be compared" if not_compared > 0 else ""
-        return f"It is a larger part of that group’s activity in {agreeing}{qualifier}{disagreeing}."
-    text = (
-        f"It is a larger part of the activity of students with {outcome(record, pattern.label)} "
-        f"in {agreeing}: clearly so in {tally.clearly_above:,}{disagreeing}."
-    )
+    text = f"It holds in {tally.towards[label]:,} of {pluralize(tally.compared, words.cohort)}"
     if not_compared > 0:
-        text += f" The other {not_compared:,} had next to none of it, or too few students."
-    return text
+        text += " that could be compared"
+    sentences = [f"{text}." if briefly else f"{text}, and clearly so in {tally.clearly_towards[label]:,}."]
+
+    against = [
+        (cohort, rates) for cohort, rates in cohorts_with_rates(record, pattern) if rates.much < rates.little
+    ]
+    against.sort(key=lambda pair: pair[1].gap_high)
+    clear = [
+        f"{cohort.name} ({format_whole_percent(rates.much)} against {format_whole_percent(rates.little)})"
+        for cohort, rates in against
+        if rates.gap_high < 0
+    ]
+    unclear = [cohort.name for cohort, rates in against if rates.gap_high >= 0]
+    clear_count = tally.clearly_towards[1 - label]
+    if clear_count:
+        sentences.append(f"It is clearly reversed in {name_some(clear, clear_count, words.cohort)}.")
+    if unclear_count := tally.towards[1 - label] - clear_count:
+        named = name_some(unclear, unclear_count, words.cohort)
+        sentences.append(f"It goes the other way in {named}, which may be chance.")
+    if not_compared > 0 and not briefly:
+        sentences.append(f"In the other {not_compared:,}, too few {words.students} differ in it.")
+    return " ".join(sentences)
+
+
+def name_some(names: list[str], count: int, noun: str) -> str:
+    """Name the first few of `count` things, as in "A, B, C and 2 more courses". Some may have no name."""
+    named = names if len(names) == count == _MAX_COHORTS_NAMED + 1 else names[:_MAX_COHORTS_NAMED]
+    rest = count - len(named)
+    return join_words([*named, pluralize(rest, f"more {noun}" if named else noun)] if rest else named)

@@ -1,26 +1,22 @@
 """The report's first screen, as plain text: the data, the findings, the simplest facts and the cautions."""
 
-from datetime import date
 from typing import NamedTuple
 
 from idisc_spark.core.validate.facts import Fact
+from idisc_spark.core.validate.rates import class_that_goes_with
 from idisc_spark.core.wording import join_words
 from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
 
 from . import evidence
-from .names import outcome, period_unit
-from .style import format_count, format_whole_percent, pluralize
-
-_MAX_FINDINGS = 3
-"""This many cards fit side by side on the first screen."""
-_REPEAT_OVERLAP = 0.5
-"""Two patterns of one class that overlap this much say nearly the same thing, so only one is a finding."""
+from .behaviours import leading_patterns
+from .names import nouns, outcome, period_unit
+from .style import format_count, format_date, format_whole_percent, pluralize
 
 _ACTIVITY_UNIT_BY_TRANSFORM = {
-    "log1p": "log(1 + {count}) in each cell ({cell}), summed, for the mean student",
-    "none": "the mean student's {count}",
-    "binary": "the number of cells ({cell}) with any event, for the mean student",
+    "log1p": "log(1 + {count}) in each cell ({cell}), summed, for the mean {student}",
+    "none": "the mean {student}'s {count}",
+    "binary": "the number of cells ({cell}) with any {event}, for the mean {student}",
 }
 
 
@@ -35,17 +31,25 @@ class Finding(NamedTuple):
 def describe_data(record: Record) -> str:
     """Say what the model was fitted on: how many students, courses and events, and between which dates."""
     training = record.training
-    students = pluralize(sum(training.students.classes), "student")
+    words = nouns(record)
+    students = pluralize(sum(training.students.classes), words.student)
     if record.cohort_count and not _is_sampled(record):  # Only the sample's cohorts were counted.
-        students += f" in {pluralize(record.cohort_count, 'course')}"
+        students += f" in {pluralize(record.cohort_count, words.cohort)}"
     if record.settings.time:
         students += f", each followed for {describe_window(record)}"
     if training.dates:
-        first_date, last_date = training.dates
-        students += f", between {_format_date(first_date)} and {_format_date(last_date)}"
-    events = pluralize(training.rows.used, "recorded action")
-    mode_names = [axis.name for axis in record.predictor.features.grid.axes if axis.kind != "time"]
-    return f"{students}. The data are {events}, or events, described by {join_words(mode_names)}."
+        first_date, last_date = map(format_date, training.dates)
+        students += f", between {first_date} and {last_date}"
+    grid = record.predictor.features.grid
+    modes = join_words([words.column(axis.name) for axis in grid.axes if axis.kind != "time"])
+    # An older model counted only the rows that it used, which include those of students with other labels.
+    if record.headcount is None:
+        return f"{students}. Their {words.events} are described by {modes}."
+    events = describe_event_count(record, record.headcount.events)
+    if _is_sampled(record):
+        events = f"about {describe_event_count(record, float(f'{record.headcount.events:.2g}'))}"
+    before = f", counting up to {grid.lead} before the start" if grid.lead else ""
+    return f"{students}. They had {events}{before}, described by {modes}."
 
 
 def describe_window(record: Record) -> str:
@@ -55,7 +59,7 @@ def describe_window(record: Record) -> str:
     if time is None or unit is None:
         return "the whole log"
     if time.step is None:
-        return f"their whole course, cut into {pluralize(time.periods, 'equal part')}"
+        return f"their whole {nouns(record).cohort}, cut into {pluralize(time.periods, 'equal part')}"
     window = f"their first {pluralize(time.periods, unit)}"
     if unit == "period":  # Unlike "week", this word does not say how long it is.
         step = f"{time.step:g}" if isinstance(time.step, float) else time.step
@@ -63,110 +67,90 @@ def describe_window(record: Record) -> str:
     return window
 
 
-def distinctive_patterns(record: Record) -> list[Pattern]:
-    """List the distinctive patterns, the strongest first.
-
-    Signs of an outcome come first, by their gap in outcome rates. The rest follow, by their gap in share.
-    """
-
-    def sort_key(pattern: Pattern) -> tuple[bool, float]:
-        if pattern.reading == "sign" and pattern.rates:
-            did_more, others = pattern.rates
-            return True, abs(did_more.rate - others.rate)
-        return False, pattern.share[pattern.label] - pattern.share[1 - pattern.label]
-
-    distinctive = [pattern for pattern in record.patterns if pattern.verdict == "distinctive"]
-    return sorted(distinctive, key=sort_key, reverse=True)
-
-
 def top_findings(record: Record) -> list[Finding]:
-    """Choose the first screen's patterns: each class's strongest sign, then others that do not repeat them.
-
-    A model of format 1 cannot tell which patterns are signs, so all its distinctive patterns are candidates,
-    and are worded only as larger shares.
-    """
-    candidates = [pattern for pattern in distinctive_patterns(record) if pattern.reading != "matter of share"]
-    strongest_by_class: list[Pattern] = []
-    for label in (1, 0):
-        of_class = [pattern for pattern in candidates if pattern.label == label]
-        strongest_by_class += of_class[:1]
-
-    overlaps = record.predictor.features.basis.gram()  # (patterns, patterns)
-
-    def repeats(pattern: Pattern, other: Pattern) -> bool:
-        if pattern.description == other.description:
-            return True
-        overlap = overlaps[record.patterns.index(pattern), record.patterns.index(other)]
-        return pattern.label == other.label and overlap >= _REPEAT_OVERLAP
-
-    chosen: list[Pattern] = []
-    for pattern in strongest_by_class + candidates:
-        if not any(repeats(pattern, other) for other in chosen):
-            chosen.append(pattern)
+    """Put the first screen's patterns into words."""
     return [
         Finding(pattern, evidence.verdict_phrase(record, pattern), _finding_detail(record, pattern))
-        for pattern in chosen[:_MAX_FINDINGS]
+        for pattern in leading_patterns(record)
     ]
 
 
 def missing_signs_sentence(record: Record) -> str:
     """Say which outcomes have no pattern that is a sign of them. Empty if both have one."""
-    distinctive = distinctive_patterns(record)
-    if not distinctive:
-        students = pluralize(sum(record.training.students.classes), "student")
-        return (
+    distinctive = [pattern for pattern in record.patterns if pattern.verdict == "distinctive"]
+    labels_with_sign = {pattern.sign_of for pattern in record.patterns} - {None}
+    if not distinctive and not labels_with_sign:
+        students = pluralize(sum(record.training.students.classes), nouns(record).student)
+        text = (
             "No kind of activity reliably tells the two groups apart. They may spread their activity alike, "
             f"or {students} may be too few to show how they differ."
         )
-    if distinctive[0].reading is None:
+        return f"{text} {_doing_nothing_sentence(record)}".strip()
+    if not record.patterns[0].named_share:
         return "This model is from an earlier release. Fit again to learn which of these foretell an outcome."
-    labels_with_sign = {pattern.label for pattern in distinctive if pattern.reading == "sign"}
     outcomes_without_sign = [outcome(record, label) for label in (1, 0) if label not in labels_with_sign]
     if not outcomes_without_sign:
         return ""
     text = f"No kind of activity was found to be a sign of {' or of '.join(outcomes_without_sign)}."
     if labels_with_sign:
-        text += " What goes with that outcome is doing less of the above."
-    return text
+        return f"{text} What goes with that outcome is doing less of the above."
+    return f"{text} {_doing_nothing_sentence(record)}".strip()
 
 
 def fact_sentences(record: Record) -> list[str]:
-    """Word the differences between the classes that need no pattern, such as their median event counts."""
+    """Word the figures that need no pattern: who left, and the classes' idle shares and median events."""
     sentences = [_fact_sentence(record, fact) for fact in record.facts]
-    if sentences and record.settings.students.exit:
-        sentences.append("These figures include students who left early.")
-    return sentences
+    headcount = record.headcount
+    if not (sentences and record.settings.students.exit):
+        return sentences
+    students = nouns(record).students
+    if headcount is None:
+        return [*sentences, f"These figures include {students} who left early."]
+    if not headcount.leavers:
+        return sentences
+    opening = f"{headcount.leavers:,} of the {record.training.sample:,} {students} left during that time"
+    if headcount.never_began:
+        opening += f" or before it, {headcount.never_began:,} of them by their first day"
+    return [f"{opening}. These figures are for the rest.", *sentences]
 
 
 def cautions(record: Record) -> list[str]:
     """List the warnings that a reader of this model's findings needs, one sentence each."""
+    words = nouns(record)
     sentences = ["These things go together in the data; that does not show that one causes the other."]
+    has_rates = bool(record.patterns[0].named_share)  # A model of format 1 has no figures from the sample.
     if record.settings.time and not record.settings.students.exit:
         sentences.append("No leaving dates were given, so doing little late on may only mean having left.")
-    # A model of format 1 has no `named_share`, and none of the figures that come from the sample.
-    if _is_sampled(record) and record.patterns[0].named_share:
+    elif record.settings.students.exit and has_rates:
+        sentences.append(f"A finding leaves out the {words.students} who had left by the end of its time.")
+    if _is_sampled(record) and has_rates:
         sentences.append(
-            "The outcomes, the facts and the figures by course are from a sample of "
-            f"{pluralize(record.training.sample, 'student')}."
+            f"The outcomes, the facts and the figures by {words.cohort} are from a sample of "
+            f"{pluralize(record.training.sample, words.student)}."
+        )
+    if has_rates and record.headcount is None:
+        sentences.append(
+            "This model is from an earlier release. Fit again to set apart those who did nothing, and to "
+            f"learn in which {words.cohorts} each finding holds."
         )
     return sentences
 
 
 def activity_unit(record: Record) -> str:
     """Say what "activity" measures under the model's transform, in words that follow "Activity is"."""
-    weight_column = record.settings.events.weight
+    words = nouns(record)
     return _ACTIVITY_UNIT_BY_TRANSFORM[record.settings.model.transform].format(
-        count=f"total of “{weight_column}”" if weight_column else "number of events",
-        cell=" × ".join(axis.name for axis in record.predictor.features.grid.axes),
+        count=f"{'weighted ' if record.settings.is_weighted else ''}number of {words.events}",
+        cell=" × ".join(words.column(axis.name) for axis in record.predictor.features.grid.axes),
+        student=words.student,
+        event=words.event,
     )
 
 
 def describe_event_count(record: Record, count: float) -> str:
-    """Write a count as "12 events", or as a total of the weight column if events are weighted."""
-    weight_column = record.settings.events.weight
-    if weight_column:
-        return f"a total “{weight_column}” of {format_count(count)}"
-    return pluralize(count, "event")
+    """Write a count as "12 events", and say so if it is a sum of the rows' weights."""
+    events = pluralize(count, nouns(record).event)
+    return f"{events} (by the rows’ weights)" if record.settings.is_weighted else events
 
 
 def _is_sampled(record: Record) -> bool:
@@ -174,14 +158,30 @@ def _is_sampled(record: Record) -> bool:
     return record.training.sample < sum(record.training.students.classes)
 
 
-def _format_date(iso_date: str) -> str:
-    day = date.fromisoformat(iso_date)
-    return f"{day.day} {day:%B %Y}"
+def _doing_nothing_sentence(record: Record) -> str:
+    """Give the starkest gap between those who did nothing and those who did little, if any is clear.
+
+    Among the active, nothing may tell the classes apart, while being active at all does.
+    """
+    gaps = []
+    for pattern in record.patterns:
+        if pattern.rates and pattern.idle_rate and pattern.verdict != "unsupported":
+            idle, little = pattern.idle_rate, pattern.rates[1]
+            if class_that_goes_with(idle, little) is not None:
+                gaps.append((abs(idle.rate - little.rate), idle.rate, little.rate, pattern.description))
+    if not gaps:
+        return ""
+    _, idle_rate, little_rate, description = max(gaps)
+    return (
+        f"Being active at all does tell: in the time of “{description}”, {format_whole_percent(idle_rate)} "
+        f"of those who did nothing had the outcome {outcome(record, 1)}, against "
+        f"{format_whole_percent(little_rate)} of those who did a little."
+    )
 
 
 def _finding_detail(record: Record, pattern: Pattern) -> str:
     """Give a finding's evidence: its outcome rates, and in how many courses it holds."""
-    if pattern.reading is None:  # Format 1 has neither.
+    if pattern.rates is None:  # Format 1 has neither.
         return "This takes up more of that group’s activity. They may still do less of it than the others do."
     rates = evidence.rates_sentence(record, pattern)
     cohorts = evidence.cohorts_sentence(record, pattern, briefly=True)
@@ -191,13 +191,15 @@ def _finding_detail(record: Record, pattern: Pattern) -> str:
 def _fact_sentence(record: Record, fact: Fact) -> str:
     """Compare the classes on one fact: the share of students with no event, or the median event count."""
     negative_value, positive_value = fact.values
+    words = nouns(record)
     with_outcome = f"with the outcome {outcome(record, 1)}"
     if fact.kind == "idle":
         return (
-            f"{format_whole_percent(positive_value)} of the students {with_outcome} had no event at all, "
-            f"against {format_whole_percent(negative_value)} of the others."
+            f"{format_whole_percent(positive_value)} of the {words.students} {with_outcome} had no "
+            f"{words.event} at all, against {format_whole_percent(negative_value)} of the others."
         )
     return (
-        f"The typical (median) student {with_outcome} had {describe_event_count(record, positive_value)}, "
-        f"against {format_count(negative_value)} in the other group."
+        f"The typical (median) {words.student} {with_outcome} had "
+        f"{describe_event_count(record, positive_value)}, against {format_count(negative_value)} in the "
+        "other group."
     )

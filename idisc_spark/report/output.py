@@ -10,6 +10,7 @@ from idisc_spark.io.storage import PathLike, read_bytes, write_bytes
 from idisc_spark.progress import stage
 from idisc_spark.records.model import Record
 
+from .destination import claim_report
 from .names import with_display_names
 from .page import render_report
 from .tables import cohort_table, factor_table, pattern_table, to_csv
@@ -22,6 +23,7 @@ def write_report(record: Record, path: PathLike, evaluation: EvaluationLike | No
 
     A path that ends in .html gets the page alone.
     """
+    claim_report(path)
     destination = os.fspath(path)
     with stage("Writing the report"):
         loaded_evaluation = None if evaluation is None else load_evaluation(evaluation)
@@ -40,17 +42,25 @@ def write_report(record: Record, path: PathLike, evaluation: EvaluationLike | No
 
 def load_evaluation(evaluation: EvaluationLike) -> Mapping[str, Any]:
     """Return an evaluation, given the result of `evaluate` or the path of its file. Refuse anything else."""
-    parsed: object
-    if isinstance(evaluation, str | os.PathLike):
-        source_name = os.fspath(evaluation)
-        content = read_bytes(evaluation)
+    return _load(evaluation, ("kind", "students"), "evaluation", "evaluate")
+
+
+def load_comparison(comparison: EvaluationLike) -> Mapping[str, Any]:
+    """Return a comparison, given the result of `compare` or the path of its file. Refuse anything else."""
+    return _load(comparison, ("methods", "ranks"), "comparison of this release", "compare")
+
+
+def _load(result: EvaluationLike, keys: tuple[str, ...], kind: str, command: str) -> Mapping[str, Any]:
+    """Return the `result` of a command, read from its file if it is a path, and refuse one without `keys`."""
+    parsed: object = result
+    source_name = "That"
+    if isinstance(result, str | os.PathLike):
+        source_name = os.fspath(result)
+        content = read_bytes(result)
         try:
             parsed = json.loads(content)
         except ValueError:
             parsed = None
-    else:
-        source_name = "`evaluation`"
-        parsed = evaluation
-    if not isinstance(parsed, Mapping) or "overall_at" not in parsed or "splits" not in parsed:
-        raise IDiscError(f"{source_name} is not a whole iDisc evaluation. Make one with `idisc evaluate`.")
+    if not isinstance(parsed, Mapping) or not all(key in parsed for key in keys):
+        raise IDiscError(f"{source_name} is not a whole iDisc {kind}. Make one with `idisc {command}`.")
     return parsed

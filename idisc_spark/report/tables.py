@@ -7,21 +7,37 @@ from math import nan
 import pandas as pd
 
 from idisc_spark.core.grid import MISSING, OTHER
+from idisc_spark.core.validate.rates import Rate
 from idisc_spark.core.wording import named_values
 from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
 
-from .names import with_display_names
+from . import evidence
+from .accuracy import JsonObject
+from .behaviours import behaviours, shown_class
+from .names import class_name, with_display_names
+from .style import format_whole_percent
 
 # A spreadsheet runs a cell that starts like this as a formula. A plain signed number is harmless.
 _FORMULA_START = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
 
 _COLUMN_BY_PATTERN_FIELD = {"name": "pattern", "label": "class"}
 # These fields of a pattern come last in its row, and most of them fill several columns.
-_TRAILING_PATTERN_FIELDS = ("share", "activity", "reading", "named_share", "rates", "agreement")
+_TRAILING_PATTERN_FIELDS = (
+    "share",
+    "activity",
+    "reading",
+    "named_share",
+    "rates",
+    "agreement",
+    "idle_rate",
+    "rate_tally",
+)
 # In the order of the fields of `Rate` and of `Agreement`.
 _RATE_COLUMNS = ("students_{side}", "events_{side}", "rate_{side}", "rate_{side}_low", "rate_{side}_high")
 _AGREEMENT_COLUMNS = ("cohorts", "cohorts_above", "cohorts_clearly_above", "cohorts_clearly_below")
+# In the order of the fields of `CohortRates`.
+_COHORT_RATE_COLUMNS = ("rate_much", "rate_little", "gap_low", "gap_high", "students_much", "students_little")
 
 
 def pattern_table(record: Record) -> pd.DataFrame:
@@ -29,14 +45,58 @@ def pattern_table(record: Record) -> pd.DataFrame:
     return pd.DataFrame([_pattern_row(pattern) for pattern in with_display_names(record).patterns])
 
 
+def compact_table(record: Record) -> pd.DataFrame:
+    """Tabulate the behaviours as the page orders them, one a row, in a few columns of rounded text."""
+    rows = []
+    for pattern, copies in behaviours(record):
+        label = shown_class(pattern)
+        rates = [format_whole_percent(side.rate) for side in evidence.shown_rates(record, pattern).values()]
+        more, less, nothing = rates + [""] * (3 - len(rates))
+        tally = pattern.rate_tally if pattern.sign_of is not None else None
+        shares, _ = evidence.share_and_activity(record, pattern)
+        rows.append(
+            {
+                "patterns": " ".join(one.name for one in (pattern, *copies)),
+                "description": pattern.description,
+                "outcome": class_name(record, label),
+                "sign": "no" if pattern.sign_of is None else "yes",
+                "did_more": more,
+                "did_less": less,
+                "did_nothing": nothing,
+                "holds_in": f"{tally.towards[label]} of {tally.compared}" if tally else "",
+                "share": f"{shares[label]:.1%}",
+                "share_of_others": f"{shares[1 - label]:.1%}",
+                "verdict": pattern.verdict,
+                "stability": f"{pattern.stability:.2f}",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def rank_table(comparison: JsonObject) -> pd.DataFrame:
+    """Tabulate a comparison's evidence for the ranks, with a row for each rank of each level."""
+    return pd.DataFrame(comparison["ranks"])
+
+
 def cohort_table(record: Record) -> pd.DataFrame:
-    """Tabulate each pattern's lift and its 95% interval in each cohort that the model lists."""
+    """Tabulate each pattern's lift and outcome rates, with 95% intervals, in each listed cohort."""
     rows = []
     for column, pattern in enumerate(record.patterns):
         for cohort in record.cohorts:
-            lift, low, high = cohort.lifts[column] or (nan, nan, nan)
-            rows.append((pattern.name, cohort.name, cohort.students, lift, low, high, cohort.counted[column]))
-    header = ["pattern", "cohort", "students", "lift", "lift_low", "lift_high", "counted"]
+            lifts = cohort.lifts[column] or (nan, nan, nan)
+            rates = cohort.rates[column] if cohort.rates else None
+            cells = rates or [nan] * len(_COHORT_RATE_COLUMNS)
+            rows.append((pattern.name, cohort.name, cohort.students, *lifts, cohort.counted[column], *cells))
+    header = [
+        "pattern",
+        "cohort",
+        "students",
+        "lift",
+        "lift_low",
+        "lift_high",
+        "counted",
+        *_COHORT_RATE_COLUMNS,
+    ]
     return pd.DataFrame(rows, columns=header)
 
 
@@ -97,9 +157,17 @@ def _pattern_row(pattern: Pattern) -> dict[str, object]:
     row["reading"] = pattern.reading
     row["named_share_0"], row["named_share_1"] = pattern.named_share or (nan, nan)
     for side, rate in zip(("much", "little"), pattern.rates or (None, None), strict=True):
-        columns = [template.format(side=side) for template in _RATE_COLUMNS]
-        values = astuple(rate) if rate else [nan] * len(columns)
-        row.update(zip(columns, values, strict=True))
+        row |= _rate_cells(side, rate)
     tallies = astuple(pattern.agreement) if pattern.agreement else [nan] * len(_AGREEMENT_COLUMNS)
     row.update(zip(_AGREEMENT_COLUMNS, tallies, strict=True))
+    row["sign_of"] = nan if pattern.sign_of is None else pattern.sign_of
+    row |= _rate_cells("idle", pattern.idle_rate)
+    tally = pattern.rate_tally
+    row["cohorts_compared"] = tally.compared if tally else nan
+    row["cohorts_towards_0"], row["cohorts_towards_1"] = tally.towards if tally else (nan, nan)
     return row
+
+
+def _rate_cells(side: str, rate: Rate | None) -> dict[str, object]:
+    columns = [template.format(side=side) for template in _RATE_COLUMNS]
+    return dict(zip(columns, astuple(rate) if rate else [nan] * len(columns), strict=True))

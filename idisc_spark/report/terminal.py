@@ -14,8 +14,10 @@ from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
 
 from . import accuracy, accuracy_tables, evidence
-from .accuracy import JsonObject
-from .names import outcome, with_display_names
+from .accuracy import JsonObject, Scope
+from .accuracy_groups import group_tables
+from .behaviours import shown_class
+from .names import nouns, outcome, with_display_names
 from .pattern_tree import walk_pattern_tree
 
 # Widths are in characters.
@@ -34,41 +36,50 @@ def model_summary(record: Record) -> str:
     return f"Model {record.model_id}: {students:,} students, {modes}\n\n{tables}"
 
 
-def evaluation_summary(evaluation: dict[str, Any]) -> str:
-    """Summarize an evaluation: for each split, a table of accuracy and any tables on advisors' lists."""
-    lines = [f"Judged on {evaluation['sample']:,} of {evaluation['students']:,} labelled students."]
+def evaluation_summary(evaluation: dict[str, Any], record: Record | None = None) -> str:
+    """Summarize an evaluation: for each split, a table of accuracy and any tables on lists and groups.
+
+    With the model's `record`, the text has its nouns.
+    """
+    scope = Scope.of(evaluation, record)
+    students = scope.nouns.students
+    lines = [f"Judged on {evaluation['sample']:,} of {evaluation['students']:,} labelled {students}."]
     lines += evaluation.get("notes", [])
     for name, split in accuracy.ordered_splits(evaluation).items():
-        lines += ["", accuracy.SPLIT_TITLES[name], _accuracy_table(split, evaluation["overall_at"])]
-        for list_table in accuracy_tables.list_tables(split, "period"):
-            lines += ["", list_table.title, table(list_table.rows)]
-            if list_table.note:
-                lines.append(list_table.note)
+        lines += ["", accuracy.SPLIT_TITLES[name], _accuracy_table(split, scope)]
+        if weak_cohorts := accuracy.weak_cohorts_sentence(split, scope):
+            lines.append(_printable(weak_cohorts))
+        for further in accuracy_tables.list_tables(split, scope) + group_tables(split, scope):
+            lines += ["", _printable(further.title), table(further.rows)]
+            if further.note:
+                lines.append(_printable(further.note))
     lines += [
         "",
-        "Base rate: how many of all the students are positive. Top tenth: how many of the 10% most at risk.",
+        f"Base rate: how many of the {students} are positive. Top tenth: how many of the 10% most at risk.",
     ]
     return "\n".join(lines)
 
 
 def comparison_summary(comparison: dict[str, Any]) -> str:
-    """Tabulate the result of `idisc compare`, with a row for each method of factorization."""
-    rows = [["method", "size", "error", "stability", "AUC (95%)"]]
+    """Tabulate the result of `idisc compare`: each method of factorization, and then each rank."""
+    horizons = list(comparison["methods"][0]["by_horizon"])
+    auc_titles = [f"AUC, {comparison['unit']} {horizon}" for horizon in horizons]
+    rows = [["method", "size", "error", "stability", *auc_titles[:-1], f"{auc_titles[-1]} (95%)"]]
     for result in comparison["methods"]:
-        rows.append(
-            [
-                result["method"],
-                str(result["size"]),
-                f"{result['error']:.3f}",
-                f"{result['stability']:.2f}",
-                accuracy_tables.format_auc_with_interval(result),
-            ]
+        early_aucs = [accuracy_tables.format_auc(result["by_horizon"][horizon]) for horizon in horizons[:-1]]
+        fit = [str(result["size"]), f"{result['error']:.3f}", f"{result['stability']:.2f}"]
+        rows.append([result["method"], *fit, *early_aucs, accuracy_tables.format_auc_with_interval(result)])
+
+    rank_rows = [["level", "rank", "held-out error", "stability", "weakest", ""]]
+    for row in comparison["ranks"]:
+        figures = [f"{row['error']:.3f}", f"{row['stability']:.2f}", f"{row['weakest']:.2f}"]
+        rank_rows.append(
+            [str(row["level"]), str(row["rank"]), *figures, "in use" if row["is_chosen"] else ""]
         )
-    title = (
-        f"The embedding alone, five folds of {comparison['sample']:,} students, "
-        f"at horizon {comparison['horizon']}"
+    return (
+        f"The embedding alone, five folds of {comparison['sample']:,} students\n{table(rows)}\n\n"
+        f"iDisc at each rank, fitted to halves of {comparison['students']:,} students\n{table(rank_rows)}"
     )
-    return f"{title}\n{table(rows)}"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -77,8 +88,8 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     The last column wraps to the terminal's width. It does not if it would be left too narrow to read, or
     if the output is piped.
     """
-    # rich never reads a Text as markup. Control characters are blanked, as they could redraw the screen.
-    cells = [[Text(_CONTROL_CHARACTER.sub(" ", cell)) for cell in row] for row in rows]
+    # rich never reads a Text as markup.
+    cells = [[Text(_printable(cell)) for cell in row] for row in rows]
     columns = list(zip(*cells, strict=True))
     unwrapped_widths = [max(cell.cell_len for cell in column) + _COLUMN_GAP for column in columns[:-1]]
 
@@ -97,15 +108,23 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
+def _printable(text: str) -> str:
+    """Blank the control characters in some text, as they could redraw the screen."""
+    return _CONTROL_CHARACTER.sub(" ", text)
+
+
 def _pattern_tables(record: Record) -> str:
     """Tabulate each class's patterns, indented under their parents, and explain the columns below."""
+    words = nouns(record)
     header = ["pattern", "verdict", "reading", "rate", "lift", "share", "what and when"]
     lines = []
     for label in (0, 1):
         rows = [_pattern_row(record, pattern, depth) for pattern, depth in walk_pattern_tree(record, label)]
-        lines += [f"Patterns of students with {outcome(record, label)}", table([header, *rows]), ""]
+        lines += [f"Patterns of {words.students} with {outcome(record, label)}", table([header, *rows]), ""]
+    others = "of the other active ones / of those who did nothing" if record.headcount else "of the others"
     lines += [
-        "Rate: how many are in that group, of those who did more of it than most classmates / of the others.",
+        f"Rate: how many are in that group, of those who did more of it than most "
+        f"{words.classmates} / {others}.",
         "A sign goes with the group's outcome. A matter of share is only a larger part of what it does.",
         "Share: of that group's activity / of the other's. Lift compares shares, weighted by the pattern.",
     ]
@@ -123,29 +142,28 @@ def _pattern_row(record: Record, pattern: Pattern, depth: int) -> list[str]:
     indent = "  " * depth + "- " if depth else ""
     footnote_mark = "*" if pattern.leavers_silence else ""
     share, _ = evidence.share_and_activity(record, pattern)
+    rates = [side.rate for side in evidence.shown_rates(record, pattern).values()]
+    if shown_class(pattern) != pattern.label:
+        rates = [1 - rate for rate in rates]
     return [
         indent + pattern.name,
         pattern.verdict + footnote_mark,
-        pattern.reading or "",
-        "/".join(f"{side.rate:.0%}" for side in evidence.rates_of_pattern_class(pattern)),
+        evidence.short_reading(pattern),
+        "/".join(f"{rate:.0%}" for rate in rates),
         f"{pattern.lift:.2f}",
         f"{share[pattern.label]:.1%}/{share[1 - pattern.label]:.1%}",
         pattern.description,
     ]
 
 
-def _accuracy_table(split: JsonObject, overall_at: str) -> str:
-    """Tabulate a split's accuracy by horizon, then overall, then for each group of `--by`."""
-    by_horizon = split["by_horizon"]
-    horizons = accuracy_tables.horizons_to_show(list(by_horizon), accuracy.first_useful_horizon(split))
-    titled_results = [(f"horizon {horizon}", by_horizon[horizon]) for horizon in horizons]
-    titled_results.append((f"overall, at {overall_at}", split["overall"]))
-    for column, groups in split["by"].items():
-        titled_results += [(f"{column} = {value}", results) for value, results in groups.items()]
-
+def _accuracy_table(split: JsonObject, scope: Scope) -> str:
+    """Tabulate a split's accuracy by horizon, and then overall."""
+    horizons = accuracy_tables.accuracy_horizons(split)
+    titled_results = [(f"{scope.unit} {horizon}", split["by_horizon"][horizon]) for horizon in horizons]
+    titled_results.append((f"overall, at {scope.overall_at}", split["overall"]))
     header = [
         "",
-        "students",
+        scope.nouns.students,
         "base rate",
         "top tenth",
         "AUC (95%)",
@@ -158,7 +176,7 @@ def _accuracy_table(split: JsonObject, overall_at: str) -> str:
 
 
 def _accuracy_row(title: str, results: JsonObject) -> list[str]:
-    """Format the figures of one horizon, of one group, or of everyone, as a row of the accuracy table."""
+    """Format the figures of one horizon, or of everyone, as a row of the accuracy table."""
     return [
         title,
         *accuracy_tables.accuracy_cells(results),

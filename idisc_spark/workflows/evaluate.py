@@ -2,37 +2,42 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from scipy.special import expit
 
 from idisc_spark.config.clock import When
 from idisc_spark.config.settings import Settings
+from idisc_spark.core.grid import Grid
 from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.patterns.discovery import ClassSums, find_patterns
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.students import Students
 from idisc_spark.core.validate import folds
-from idisc_spark.core.validate.holdout import Fold, held_out, shared_horizons
+from idisc_spark.core.validate.groups import judge_gaps
+from idisc_spark.core.validate.holdout import Fold, HeldOut, held_out, shared_horizons
 from idisc_spark.core.validate.nights import Schedule
 from idisc_spark.core.validate.outcomes import (
+    HEADS,
     OUTCOME_SCHEMA,
+    PEOPLE,
     SLICE_COLUMNS,
     JudgedSlice,
     count_outcomes,
+    judge_collected_slices,
     judge_slices,
 )
 from idisc_spark.errors import IDiscError
 from idisc_spark.progress import stage
 from idisc_spark.records.accounting import RowAccounting, StudentAccounting
 from idisc_spark.records.model import Record
+from idisc_spark.report.accuracy import GROUPS_ARE_NO_EXPERIMENT, overall_time
 from idisc_spark.spark.checks.feed import find_end_of_log
 from idisc_spark.spark.checks.labels import Outcomes
 from idisc_spark.spark.checks.values import refuse_unknown_values
@@ -42,7 +47,9 @@ from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Log, Tables
 from idisc_spark.thresholds import FEWEST_PEOPLE, MOST_SLICES
 
+from .findings import first_and_last_day
 from .finished import open_labelled_log, run_on_finished_students
+from .refusals import refuse_a_window_with_its_outcome
 from .replay import ListReplay, find_night_length, open_replay
 from .study import Study
 
@@ -57,6 +64,7 @@ def cross_validate(study: Study, by: Sequence[str], lists: ListReplay | None = N
     """
     settings = study.settings
     sample = study.sample
+    refuse_a_window_with_its_outcome(study)
     with stage("Finding each fold's patterns"):
         all_folds, notes = _make_folds(study)
     if lists and lists.quota.students and len(study.labelled) < sum(study.students.classes):
@@ -71,17 +79,16 @@ def cross_validate(study: Study, by: Sequence[str], lists: ListReplay | None = N
         schedule = Schedule(
             horizons, is_judged_midway(settings), study.as_of, is_midterm=False, night_length=None
         )
-        cohorts = _sliced_cohorts(settings, Counter(study.labelled.cohort.tolist()))
+        cohort_sizes = Counter(study.labelled.cohort.tolist())
+        cohorts = _sliced_cohorts(settings, cohort_sizes)
         judged: dict[str, list[JudgedSlice]] = {fold.split: [] for fold in all_folds}
         probabilities = {split: np.full((len(sample), len(horizons)), np.nan) for split in judged if lists}
         for horizon, predictions in held_out(sample, all_folds, schedule, study.norms, study.lag):
-            outcomes = defaultdict(list)
-            for split, rows, log_odds in predictions:
-                outcomes[split].append(count_outcomes(sample, rows, log_odds, horizon, cohorts))
+            for split in {prediction.split for prediction in predictions}:
+                _, rows, log_odds = HeldOut.joined([one for one in predictions if one.split == split])
+                judged[split] += judge_slices(count_outcomes(sample, rows, log_odds, horizon, cohorts))
                 if lists and horizon is not None:
                     probabilities[split][rows, horizons.index(horizon)] = expit(log_odds["model"])
-            for split, tables in outcomes.items():
-                judged[split] += judge_slices(pa.concat_tables(tables))
         splits = {}
         for split, slices in judged.items():
             sizes = [int(fold.training.sum()) for fold in all_folds if fold.split == split]
@@ -90,8 +97,13 @@ def cross_validate(study: Study, by: Sequence[str], lists: ListReplay | None = N
         with stage("Judging the lists"):
             for split, figures in splits.items():
                 figures["lists"] = lists.of_held_out(sample, probabilities[split], schedule)
-    heading = _heading("cross-validation", settings, study.rows, study.students, len(study.labelled))
-    return heading | {"splits": splits, "notes": notes}
+    windows = study.labelled.windows
+    heading = _heading("cross-validation", settings, study.grid, study.rows, study.students) | {
+        "sample": len(study.labelled),
+        "cohorts": len(cohort_sizes) if settings.students.cohort else None,
+        "dates": first_and_last_day(settings, study.calendar, windows.start.min(), windows.close.max()),
+    }
+    return heading | {"splits": splits, "notes": [*notes, *_notes_on_groups(by)]}
 
 
 def judge_model(
@@ -112,7 +124,7 @@ def judge_model(
     log = open_labelled_log(tables, settings, record.calendar, as_of, by)
     has_date = as_of is not None
     closed_by = _outcomes_known_by(log) if has_date else log.as_of
-    judged, accounting = run_on_finished_students(
+    (judged, schedule), accounting = run_on_finished_students(
         log, partial(_judge_every_horizon, log, predictor), closed_by, has_date
     )
     refuse_unknown_values(log, predictor.grid, accounting.counts)
@@ -120,10 +132,14 @@ def judge_model(
     split = _by_slicing(judged, by)
     if not split["by_horizon"]:
         raise IDiscError(f"No labelled student had a complete period by {log.clock.show(log.as_of)}.")
-    heading = _heading(
-        "saved model", settings, accounting.rows, accounting.students, sum(accounting.students.classes)
-    )
-    schedule = _schedule(log, predictor, accounting.outcomes)
+    groups = accounting.outcomes.groups
+    span = min(group.first_start for group in groups), max(group.last_close for group in groups)
+    cohorts = {group.cohort for group in groups}.difference(accounting.counts.no_data)
+    heading = _heading("saved model", settings, predictor.grid, accounting.rows, accounting.students) | {
+        "cohorts": len(cohorts) if settings.students.cohort else None,
+        "dates": first_and_last_day(settings, record.calendar, *span),
+        "notes": _notes_on_groups(by),
+    }
     if schedule.is_midterm:
         date = log.clock.show(log.as_of)
         heading["overall_at"] = date if log.clock.calendar else f"time {date}"
@@ -171,8 +187,8 @@ def _make_folds(study: Study) -> tuple[list[Fold], list[str]]:
 
 def _judge_every_horizon(
     log: Log, predictor: Predictor, outcomes: Outcomes
-) -> tuple[list[JudgedSlice], PassCounts]:
-    """Score the students of `outcomes` at every horizon, and return each slice's metrics and the counts."""
+) -> tuple[tuple[list[JudgedSlice], Schedule], PassCounts]:
+    """Score the students of `outcomes` at each horizon. Return the slices, their schedule, and the counts."""
     cohort_sizes: Counter[str] = Counter()
     for group in outcomes.groups:
         cohort_sizes[group.cohort] += group.students
@@ -191,9 +207,7 @@ def _judge_every_horizon(
             .groupBy(*SLICE_COLUMNS)
             .agg(F.collect_list(F.struct("bin", "positives", "students")).alias("bins"))
             .select(*SLICE_COLUMNS, "bins.bin", "bins.positives", "bins.students")
-            .mapInArrow(
-                judging.judge_collected_bins, "slicing string, slice string, head string, figures string"
-            )
+            .mapInArrow(judge_collected_slices, "slicing string, slice string, head string, figures string")
             .collect()
         )
     counts = PassCounts.merged(row.slice for row in rows if row.slicing == PASS_COUNTS)
@@ -202,7 +216,7 @@ def _judge_every_horizon(
         for row in rows
         if row.slicing != PASS_COUNTS
     ]
-    return judged, counts
+    return (judged, task.schedule), counts
 
 
 def _schedule(log: Log, predictor: Predictor, outcomes: Outcomes) -> Schedule:
@@ -241,31 +255,59 @@ def _sliced_cohorts(settings: Settings, sizes: Counter[str]) -> list[str]:
 
 
 def _heading(
-    kind: str, settings: Settings, rows: RowAccounting, students: StudentAccounting, judged_students: int
+    kind: str, settings: Settings, grid: Grid, rows: RowAccounting, students: StudentAccounting
 ) -> Evaluation:
-    """Make the keys that every evaluation starts with."""
+    """Make the keys that every evaluation starts with. `sample` is as if everyone were judged."""
     return {
         "kind": kind,
         "students": sum(students.classes),
-        "sample": judged_students,
-        "overall_at": "the middle of each course" if is_judged_midway(settings) else "the last horizon",
+        "sample": sum(students.classes),
+        "unit": grid.unit,
+        "overall_at": overall_time(settings, grid.unit),
         "rows": asdict(rows) | {"samples": {}},
     }
 
 
-def _by_slicing(judged: Iterable[JudgedSlice], by: Sequence[str]) -> dict[str, Any]:
-    """Arrange the slices as one split of the evaluation file.
+def _notes_on_groups(by: Sequence[str]) -> list[str]:
+    return [GROUPS_ARE_NO_EXPERIMENT] if by else []
+
+
+def _by_slicing(judged: Sequence[JudgedSlice], by: Sequence[str]) -> dict[str, Any]:
+    """Arrange the slices as one split of the evaluation file, without those of too few people.
 
     The keys are "by_horizon", "overall", "by_cohort", and "by" for the `by` columns. Each slice has its
-    `students` and `positives`, and each head's metrics under the head's name.
+    `students` and `positives`, and each head's metrics under the head's name. "by_over_term" has the figures
+    of `judge_gaps`.
     """
+    anonymous = {
+        row[:2] for row in judged if row.head == PEOPLE and len(row.figures["bins"]) >= FEWEST_PEOPLE
+    }
     slicings: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for slicing, name, head, figures in sorted(judged, key=lambda row: row[:3]):
-        sizes = {"students": figures["students"], "positives": figures["positives"]}
-        slicings[slicing].setdefault(name, sizes)[head] = figures["metrics"]
+        if head in HEADS and (slicing, name) in anonymous:
+            sizes = {"students": figures["students"], "positives": figures["positives"]}
+            slicings[slicing].setdefault(name, sizes)[head] = figures["metrics"]
     return {
         "by_horizon": dict(sorted(slicings["horizon"].items(), key=lambda item: int(item[0]))),
         "overall": slicings["overall"].get(""),
         "by_cohort": slicings["cohort"],
         "by": {name: slicings[f"by{index}"] for index, name in enumerate(by)},
+        "by_over_term": {
+            name: _gaps_over_term(judged, f"term{index}", slicings[f"by{index}"])
+            for index, name in enumerate(by)
+        },
     }
+
+
+def _gaps_over_term(judged: Sequence[JudgedSlice], slicing: str, shown: Collection[str]) -> dict[str, Any]:
+    """Compare each of the `shown` groups of one `slicing` with its classmates, over all the horizons."""
+    nights: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
+    for row in judged:
+        if row.slicing == slicing and row.slice in shown:
+            nights[row.slice][row.head].append(row.sums_by_night())
+    return judge_gaps(
+        {
+            group: {measure: np.vstack(sums) for measure, sums in measures.items()}
+            for group, measures in nights.items()
+        }
+    )

@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from idisc_spark.config.clock import clock_for
+from idisc_spark.config.settings import Settings
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.patterns.factorization import Factorization
 from idisc_spark.core.patterns.multilinear import contract_others, project, project_sparse
 from idisc_spark.core.student_tensors import transformed
-from idisc_spark.core.validate.cohorts import Agreement, CohortLifts, lifts_by_cohort
-from idisc_spark.core.validate.facts import plain_facts
+from idisc_spark.core.validate.cohorts import CohortFigures, figures_by_cohort
+from idisc_spark.core.validate.facts import Headcount, plain_facts
 from idisc_spark.core.validate.leavers import lifts_while_present
-from idisc_spark.core.validate.rates import rates_by_activity, sign_or_share
+from idisc_spark.core.validate.rates import IDLE, LITTLE, MUCH, Sides, sign_or_share
 from idisc_spark.core.validate.roster import Roster
 from idisc_spark.core.validate.verdicts import judge_patterns
 from idisc_spark.core.weighting import Weighting
@@ -33,14 +35,19 @@ def findings_of(study: Study, factorization: Factorization, basis: Basis) -> Fin
     roster = Roster.of(students)
     named_cells = _named_cells(basis, study.grid)
     named_events = project_sparse(students.counts, named_cells)
-    patterns = _with_rates(study, _patterns(study, factorization, basis), roster, named_cells, named_events)
-    cohorts: list[CohortLifts] = []
+    events = students.counts.sum(axis=1)
+    windows = students.windows
+    all_sides = _sides(study, roster, named_cells, named_events)
+    named_shares = project(means, named_cells) / means.reshape(2, -1).sum(axis=1, keepdims=True)
+    patterns = [
+        _with_rates(replace(pattern, named_share=tuple(shares)), sides, roster)
+        for pattern, shares, sides in zip(
+            _patterns(study, factorization, basis), named_shares.T.tolist(), all_sides, strict=True
+        )
+    ]
+    cohorts: list[CohortFigures] = []
     if study.settings.students.cohort:
-        cohorts, agreements = _by_cohort(study, patterns, roster, basis, named_events)
-        patterns = [
-            replace(pattern, agreement=agreement)
-            for pattern, agreement in zip(patterns, agreements, strict=True)
-        ]
+        cohorts, patterns = _by_cohort(study, patterns, all_sides, roster, basis, named_events)
     levels = [
         LevelRecord(level.hierarchy, [pairs.tolist() for pairs in level.pairs], **vars(level.diagnostics))
         for level in factorization.levels
@@ -51,10 +58,21 @@ def findings_of(study: Study, factorization: Factorization, basis: Basis) -> Fin
         activity=(float(means[0].sum()), float(means[1].sum())),
         activity_maps=_activity_maps(means, study.grid),
         profiles=_profiles(means, basis),
-        facts=plain_facts(students.counts.sum(axis=1), roster),
+        facts=plain_facts(events, roster, windows.periods_enrolled >= windows.periods),
+        headcount=Headcount.of(students, events, roster),
         cohort_count=len(roster.cohort_names) if study.settings.students.cohort else None,
         cohorts=cohorts,
     )
+
+
+def first_and_last_day(
+    settings: Settings, calendar: bool, first_start: float, last_close: float
+) -> tuple[str, str] | None:
+    """Return the first and the last day of some students' windows, or None unless times are dates."""
+    if settings.time is None or not calendar:
+        return None
+    clock = clock_for(settings, calendar)
+    return clock.show(first_start).partition("T")[0], clock.show(last_close - 1).partition("T")[0]
 
 
 def _patterns(study: Study, factorization: Factorization, basis: Basis) -> list[Pattern]:
@@ -102,42 +120,46 @@ def _named_cells(basis: Basis, grid: Grid) -> list[np.ndarray]:
     return [np.array(masks, dtype=float) for masks in zip(*by_pattern, strict=True)]
 
 
-def _with_rates(
-    study: Study,
-    patterns: list[Pattern],
-    roster: Roster,
-    named_cells: list[np.ndarray],
-    named_events: np.ndarray,
-) -> list[Pattern]:
-    """Add to each pattern the outcome's rates among those with many and with few events in its named cells.
+def _sides(
+    study: Study, roster: Roster, named_cells: list[np.ndarray], named_events: np.ndarray
+) -> list[Sides]:
+    """Divide the labelled students by their events in each pattern's named cells.
 
-    `named_events` has shape (students, patterns). Only students still enrolled at the pattern's last named
-    period are compared, so nothing after that period enters the figures.
+    `named_events` has shape (students, patterns). A student is active if they have any event in the named
+    periods. Only those still enrolled at the last of them count, so nothing after it enters the figures.
     """
-    windows = study.labelled.windows
+    students = study.labelled
+    windows = students.windows
     time_axis = study.grid.time_axis
-    means = study.sums.means()
-    named_shares = project(means, named_cells) / means.reshape(2, -1).sum(axis=1, keepdims=True)
-    with_rates = []
-    for column, pattern in enumerate(patterns):
+    named_periods = [
+        masks if mode == time_axis else np.ones_like(masks) for mode, masks in enumerate(named_cells)
+    ]
+    is_active = project_sparse(students.counts, named_periods) > 0
+    all_sides = []
+    for column, events in enumerate(named_events.T):
         last_period = 1 if time_axis is None else np.flatnonzero(named_cells[time_axis][column])[-1] + 1
         is_enrolled = windows.periods_enrolled >= np.minimum(windows.periods, last_period)
-        rates = rates_by_activity(named_events[:, column], roster, is_enrolled)
-        with_rates.append(
-            replace(
-                pattern,
-                named_share=tuple(named_shares[:, column].tolist()),
-                rates=rates,
-                reading=sign_or_share(pattern.label, rates) if pattern.verdict == "distinctive" else None,
-            )
-        )
-    return with_rates
+        all_sides.append(Sides.of(events, roster, is_enrolled, is_active[:, column]))
+    return all_sides
+
+
+def _with_rates(pattern: Pattern, sides: Sides, roster: Roster) -> Pattern:
+    """Add to a pattern the outcome's rate on each of its sides, and the reading that they give."""
+    much, little, idle = map(sides.overall(roster).rate_of, (MUCH, LITTLE, IDLE))
+    rates = (much, little) if much and little else None
+    reading = sign_or_share(pattern.label, rates) if pattern.verdict == "distinctive" else None
+    return replace(pattern, rates=rates, idle_rate=rates and idle, reading=reading)
 
 
 def _by_cohort(
-    study: Study, patterns: list[Pattern], roster: Roster, basis: Basis, named_events: np.ndarray
-) -> tuple[list[CohortLifts], list[Agreement]]:
-    """Work out each pattern's lift within each cohort, and how many cohorts agree with it.
+    study: Study,
+    patterns: list[Pattern],
+    all_sides: list[Sides],
+    roster: Roster,
+    basis: Basis,
+    named_events: np.ndarray,
+) -> tuple[list[CohortFigures], list[Pattern]]:
+    """Work out each pattern's rates and lift within each cohort. Return them, and the patterns with tallies.
 
     `named_events`, (students, patterns), is each labelled student's events in each pattern's named cells.
     """
@@ -146,9 +168,14 @@ def _by_cohort(
     weights = Weighting.among(students).of_students(students)
     pattern_activity = project_sparse(tensors, [factor.T for factor in basis.factors]) * weights[:, None]
     favoured_classes = np.array([pattern.label for pattern in patterns])
-    return lifts_by_cohort(
-        pattern_activity, tensors.sum(axis=1) * weights, named_events, roster, favoured_classes
+    rates = [sides.by_cohort(roster) for sides in all_sides]
+    cohorts, tallies, agreements = figures_by_cohort(
+        pattern_activity, tensors.sum(axis=1) * weights, named_events, rates, roster, favoured_classes
     )
+    return cohorts, [
+        replace(pattern, rate_tally=tally, agreement=agreement)
+        for pattern, tally, agreement in zip(patterns, tallies, agreements, strict=True)
+    ]
 
 
 def _profiles(means: np.ndarray, basis: Basis) -> list[np.ndarray]:

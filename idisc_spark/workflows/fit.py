@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from idisc_spark.config.clock import clock_for
 from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.patterns.discovery import find_patterns
 from idisc_spark.core.patterns.twins import find_twins
@@ -12,12 +11,15 @@ from idisc_spark.progress import stage
 from idisc_spark.records import VERSION
 from idisc_spark.records.model import FORMAT, Record, TrainingRecord
 
-from .findings import findings_of
+from .findings import findings_of, first_and_last_day
+from .refusals import refuse_a_window_with_its_outcome, refuse_to_single_out
 from .study import Study
 
 
 def fit_record(study: Study) -> Record:
     """Run the driver's part of a fit: find the patterns, test them, and train the heads."""
+    refuse_to_single_out(study)
+    refuse_a_window_with_its_outcome(study)
     with stage("Finding the patterns"):
         factorization = find_patterns(study.sums, study.options)
         basis = Basis.of(factorization)
@@ -27,6 +29,7 @@ def fit_record(study: Study) -> Record:
     with stage("Training a head for each horizon"):
         features = study.features(basis, twins)
         predictor = Predictor(features, fit_horizons(features, study.sample), study.norms)
+    windows = study.labelled.windows
     training = TrainingRecord(
         version=VERSION,
         rows=replace(study.rows, samples={}),
@@ -34,7 +37,7 @@ def fit_record(study: Study) -> Record:
         sample=len(study.labelled),
         ranks=list(factorization.ranks),
         stopped_early=factorization.stopped_early,
-        dates=_first_and_last_day(study),
+        dates=first_and_last_day(study.settings, study.calendar, windows.start.min(), windows.close.max()),
     )
     return Record(
         format=FORMAT,
@@ -45,13 +48,3 @@ def fit_record(study: Study) -> Record:
         predictor=predictor,
         **vars(findings),
     ).identified()
-
-
-def _first_and_last_day(study: Study) -> tuple[str, str] | None:
-    """Return the first and the last day of the training students' windows, where times are dates."""
-    if study.settings.time is None or not study.calendar:
-        return None
-    clock = clock_for(study.settings, study.calendar)
-    windows = study.labelled.windows
-    last_second = windows.close.max() - 1
-    return clock.show(windows.start.min()).partition("T")[0], clock.show(last_second).partition("T")[0]

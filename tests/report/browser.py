@@ -40,8 +40,9 @@ LAYOUT = """(() => {
           faults.push(`overlap: ${text.textContent} and ${other.textContent}`);
     });
   }
-  const horizons = document.querySelector(".tabled");
-  if (horizons && horizons.scrollWidth > horizons.clientWidth) faults.push("cut: accuracy by horizon");
+  for (const table of document.querySelectorAll("table"))
+    if (table.getBoundingClientRect().right > table.parentElement.getBoundingClientRect().right + 1)
+      faults.push("cut: " + table.textContent.trim().slice(0, 60));
   return {faults, smallest, width: document.documentElement.scrollWidth,
           findingsEnd: document.querySelector(".findings, .lacking").getBoundingClientRect().bottom};
 })()"""

@@ -4,9 +4,12 @@ import re
 import pytest
 
 from idisc_spark.report import accuracy, accuracy_tables
+from idisc_spark.report.names import Nouns
 from idisc_spark.report.terminal import evaluation_summary
 
 from .models import evaluated, fitted
+
+SCOPE = accuracy.Scope("the 1,000 students judged", "the end of day 9", "day", Nouns())
 
 
 def horizon_results(auc, margin=0.02, students=1_000, precision=0.8):
@@ -36,17 +39,30 @@ def test_the_first_screen_quotes_that_week_on_held_out_cohorts():
     cohort = split_of(
         horizon_results(0.6), horizon_results(0.72, precision=0.64), horizon_results(0.8, precision=0.93)
     )
-    evaluation = {"splits": {"student": split_of(horizon_results(0.9)), "cohort": cohort}}
-    text = " ".join(accuracy.when_to_act(evaluation, "week", "“failed”"))
-    assert "from the end of week 2" in text
-    assert "64% had the outcome “failed”, against 40% of all" in text
-    assert "whole courses" in text
-    assert "not clearly good enough" in accuracy.when_to_act(evaluated("alike"), "day", "")[0]
+    record = fitted("plain").record
+    evaluation = evaluated("plain") | {
+        "splits": {"student": split_of(horizon_results(0.9)), "cohort": cohort}
+    }
+    sentences = accuracy.when_to_act(evaluation, record)
+    assert sentences[0] == "The predictions are worth acting on from the end of day 2."
+    assert "64% had the outcome “dropout = 1”, against 40% of all" in sentences[1]
+    assert "400 students, with whole courses hidden" in sentences[2]
+    assert "not clearly good enough" in accuracy.when_to_act(evaluated("alike"), record)[0]
+
+
+def test_a_course_in_which_the_predictions_are_no_use_is_named():
+    by_cohort = {"AAA": horizon_results(0.8), "GGG": horizon_results(0.55), "tiny": horizon_results(0.6, 0.3)}
+    split = evaluated("plain")["splits"]["student"] | {"by_cohort": by_cohort}
+    evaluation = evaluated("plain") | {"splits": {"saved": split}}
+    sentences = accuracy.when_to_act(evaluation, fitted("plain").record)
+    assert sentences[0].endswith(", but not in every course.")
+    assert sentences[2] == "At the end of day 9 they were not worth acting on in GGG (AUC 0.55)."
+    assert sentences[2] in evaluation_summary(evaluation)
 
 
 def test_a_long_table_keeps_its_ends_and_the_row_to_act_from():
     table = accuracy_tables.horizon_table(
-        split_of(*[horizon_results(0.6)] * 16, *[horizon_results(0.8)] * 84), "day"
+        split_of(*[horizon_results(0.6)] * 16, *[horizon_results(0.8)] * 84), SCOPE
     )
     assert len(table.rows) < 20
     assert [table.rows[1][0], table.highlighted, table.rows[-1][0]] == ["day 1", "day 17", "day 100"]
@@ -64,7 +80,7 @@ def test_a_long_table_keeps_its_ends_and_the_row_to_act_from():
 def test_auc_comes_with_its_baselines(low, summaries, ending):
     model = {"auc": 0.85, "auc_interval": [low, 0.9]}
     overall = {"students": 90, "model": model, "patterns": {"auc": 0.81}, "summaries": {"auc": summaries}}
-    text = accuracy.describe_auc(overall, "the last horizon")
+    text = accuracy.describe_auc(overall, SCOPE)
     assert "Patterns alone reach 0.810" in text
     assert text.endswith(ending)
 
@@ -89,11 +105,13 @@ def test_lists_and_groups_are_shown_but_no_small_group(tmp_path):
     fitted("plain").report(tmp_path, evaluation)
     page = (tmp_path / "report.html").read_text("utf-8")
     text = " ".join(re.sub("<.*?>", " ", page).split())
-    assert "Lists of the top 20 for each advisor" in text
+    assert "A replay of the lists of the top 20 for each advisor, among the 400 students judged" in text
     assert "day 3 40 50.0% 87.5% 17.5%" in text
     assert "Of 120 students who left, 33 had been on a list, typically 2.5 days before" in text
     assert "&lt;b&gt;North 381 5.1% (4.1%" in text
     assert "&lt;b&gt;North 400" in text
     assert text.count("Not shown: 1 group of fewer than 20 students.") == 2
-    assert "Rockall" not in page
+    for shown in page, evaluation_summary(evaluation):
+        assert "Rockall" not in shown
+        assert "These are not the lists that were published." in shown
     assert re.search(r"3 +40 +50.0% +87.5% +17.5%", evaluation_summary(evaluation))

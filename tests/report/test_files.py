@@ -10,6 +10,7 @@ import pytest
 
 from idisc_spark import Category, IDisc, IDiscModel, Simulation, Time
 from idisc_spark.cli import main
+from idisc_spark.report.behaviours import behaviours
 from idisc_spark.report.tables import factor_table, to_csv
 from tests.records.freeze import FROZEN
 
@@ -53,13 +54,13 @@ def test_the_page_has_its_sections_in_order_with_the_models_figures(tricky):
     assert f"{record.training.rows.read:,}" in page
     assert "outside the window, which for each student is their first 6 days, counted from time 0" in page
     shown, folded = page.split('<details class="doubtful">')
-    assert folded.count("It failed the") == [pattern.verdict for pattern in record.patterns].count(
-        "unsupported"
-    )
-    for pattern in record.patterns:
+    cards = [behaviour.pattern for behaviour in behaviours(record)]
+    assert folded.count("It failed the") == [pattern.verdict for pattern in cards].count("unsupported")
+    for pattern in cards:
         assert f'id="{pattern.name}"' in (folded if pattern.verdict == "unsupported" else shown)
-        assert f"{pattern.lift_low:.2f} to {pattern.lift_high:.2f}" in page
         assert f"{pattern.named_share[0]:.1%}" in page
+    for pattern in record.patterns:
+        assert f"{pattern.lift_low:.2f} to {pattern.lift_high:.2f}" in page
 
 
 def test_links_lead_somewhere_charts_have_names_and_codes_keep_to_the_appendix(tricky):
@@ -103,8 +104,8 @@ def test_a_model_of_format_1_gets_a_report_that_claims_no_more_than_it_knows(tmp
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "distinctive" in set(model.patterns["verdict"])
     assert "A larger share with" in page
-    assert not re.search("A sign of|Did more|plainest facts|Lift by course", page)
-    assert page.count("<article") == len(model.embedding_names)
+    assert not re.search("A sign of|Did more|plainest facts|by course", page)
+    assert all(f'id="{name}"' in page for name in model.embedding_names)
     assert model.patterns[["reading", "rate_much"]].isna().all(axis=None)
     assert rows_of(tmp_path / "cohorts.csv") == []
     assert model.embedding_names[0] in repr(model)
@@ -150,14 +151,14 @@ def test_a_spreadsheet_gets_no_formula_and_can_read_chinese():
 
 
 @pytest.mark.parametrize("case", ["ntf", "discriminant", "pooled", "timeless"])
-def test_every_kind_of_model_has_a_card_for_each_pattern(case, tmp_path):
+def test_every_kind_of_model_has_each_pattern_on_one_card(case, tmp_path):
     model = fitted(case)
     model.report(tmp_path / "page.html")
     assert [file.name for file in tmp_path.iterdir()] == ["page.html"]
     page = (tmp_path / "page.html").read_text("utf-8")
-    for name_regex in ('<article class="card pattern" id="(.*?)"', 'class="node [a-z]*" href="#(.*?)"'):
+    for name_regex in ('class="(?:card pattern|note copy)" id="(.*?)"', 'class="node [a-z]*" href="#(.*?)"'):
         assert sorted(re.findall(name_regex, page)) == sorted(model.embedding_names)
-    assert page.count("<figcaption>Weighted share by") == len(model.axes) * len(model.embedding_names)
+    assert page.count("<figcaption>Weighted share by") == len(model.axes) * page.count("<article")
     assert ("Difference in share" in page) == model.settings.model.normalize
     assert not re.search(r"\b(nan|inf|None)\b", re.sub("<.*?>", " ", page, flags=re.DOTALL))
 
@@ -189,7 +190,7 @@ def test_no_students_key_reaches_the_report(spark, tmp_path):
     modes = [Time("time", origin="course_start", step="1d", periods=5), Category("event")]
     model = IDisc(key="login", label="dropout", positive=1, modes=modes, ranks=[2]).fit(events, students)
     evaluation = model.evaluate(events, students, by="login")
-    assert "learner-7" in json.dumps(evaluation)
+    assert "learner-" not in json.dumps(evaluation)
     model.report(tmp_path / "report", evaluation)
     written = [file.read_text("utf-8") for file in (tmp_path / "report").iterdir()]
     assert len(written) == 4

@@ -20,12 +20,8 @@ from idisc_spark.report.findings import (
 from .models import category, days, fitted
 
 
-def with_distinctive(record, **changes):
-    patterns = [
-        replace(pattern, **changes) if pattern.verdict == "distinctive" else pattern
-        for pattern in record.patterns
-    ]
-    return replace(record, patterns=patterns)
+def with_every_pattern(record, **changes):
+    return replace(record, patterns=[replace(pattern, **changes) for pattern in record.patterns])
 
 
 def test_a_larger_share_of_less_activity_is_not_a_finding():
@@ -33,8 +29,8 @@ def test_a_larger_share_of_less_activity_is_not_a_finding():
     record = fitted("plain").record
     first = top_findings(record)[0]
     assert (first.verdict_phrase, first.pattern.description[:10]) == ("A sign of “dropout = 0”", "quiz, days")
-    much, little = map(int, re.findall(r"(\d+)%", first.detail))
-    assert much > 85 > 15 > little
+    much, little, *_ = map(int, re.findall(r"(\d+)%", first.detail))
+    assert much > 85 > 30 > little
     assert not any("browse" in finding.pattern.description for finding in top_findings(record))
     assert missing_signs_sentence(record).startswith(
         "No kind of activity was found to be a sign of “dropout = 1”."
@@ -43,10 +39,10 @@ def test_a_larger_share_of_less_activity_is_not_a_finding():
         pattern for pattern in record.patterns if pattern.label and pattern.description.startswith("browse")
     )
     assert (browsing.verdict, browsing.reading) == ("distinctive", "matter of share")
-    assert evidence.why_only_share(record, browsing).endswith("markedly more often.")
+    assert evidence.share_sentence(record, browsing).endswith("markedly more often.")
     much, little = browsing.rates
-    lower = replace(browsing, rates=(replace(much, high=little.low - 0.01), little))
-    assert evidence.why_only_share(record, lower).endswith("have that outcome less often.")
+    lower = replace(browsing, rates=(replace(much, rate=0.1, low=0.08, high=0.12), little))
+    assert evidence.share_sentence(record, lower).endswith("have that outcome less often.")
 
 
 def test_groups_that_are_alike_are_said_to_be():
@@ -55,7 +51,7 @@ def test_groups_that_are_alike_are_said_to_be():
 
 
 def test_an_unsupported_pattern_is_never_a_finding_and_says_which_test_it_failed():
-    record = with_distinctive(fitted("plain").record, verdict="unsupported", reading=None)
+    record = with_every_pattern(fitted("plain").record, verdict="unsupported", reading=None)
     assert top_findings(record) == []
     pattern = replace(record.patterns[0], verdict="unsupported")
     assert "held-out test" in evidence.why_unsupported(replace(pattern, stability=0.8))
@@ -76,7 +72,10 @@ def test_the_cautions_fit_the_data():
     record = fitted("plain").record
     assert "leaving dates" in " ".join(cautions(record))
     with_exit = replace(record, settings=record.settings.changed("students", exit="left"))
-    assert cautions(with_exit) == cautions(fitted("timeless").record) == cautions(record)[:1]
+    assert cautions(fitted("timeless").record) == cautions(record)[:1]
+    assert cautions(with_exit)[1:] == [
+        "A finding leaves out the students who had left by the end of its time."
+    ]
     sampled = replace(record, training=replace(record.training, sample=300))
     assert cautions(sampled)[-1].endswith("from a sample of 300 students.")
 

@@ -7,7 +7,7 @@ from matplotlib.text import Text
 from pyspark.sql import Row
 
 from idisc_spark import IDiscError, IDiscModel
-from idisc_spark.report.figures.prediction import head_effects
+from idisc_spark.report.figures.effects import head_effects
 from idisc_spark.report.figures.typesetting import text_width, wrap
 from idisc_spark.report.tables import cohort_table
 from idisc_spark.workflows.fit import fit_record
@@ -71,13 +71,14 @@ def test_the_darkest_cell_of_each_row_of_the_hierarchy_is_its_parent(case):
     }
 
 
-def test_the_forest_plot_has_each_courses_lift():
+def test_the_forest_plot_has_each_courses_gap_in_outcomes():
     model = IDiscModel(fit_record(term(students=1_500, courses=9)))
-    figure = model.plot.cohorts("L0_C1_P1")
-    lifts = cohort_table(model.record).query("pattern == 'L0_C1_P1'")
-    assert [text.get_text() for axes in figure.axes for text in axes.texts] == list(lifts["cohort"])
+    name = model.patterns.query("sign_of == 1")["pattern"].iloc[0]
+    figure = model.plot.cohorts(name)
+    rates = cohort_table(model.record).query(f"pattern == '{name}'")
+    assert [text.get_text() for axes in figure.axes for text in axes.texts] == list(rates["cohort"])
     drawn = np.concatenate([axes.lines[-1].get_xdata() for axes in figure.axes])
-    assert 2**drawn == pytest.approx(lifts["lift"].to_numpy())
+    assert drawn == pytest.approx(100 * (rates["rate_much"] - rates["rate_little"]).to_numpy())
 
 
 def test_the_auc_figure_has_the_model_and_both_baselines():
@@ -105,7 +106,7 @@ def test_a_students_bars_keep_the_whole_of_their_log_odds():
         (lambda plot: plot.pattern("L0_C0_P9"), "no pattern called `L0_C0_P9`. The nearest is `L0_C0_P"),
         (lambda plot: plot.activity("evnt"), "The nearest is `event`"),
         (lambda plot: plot.hierarchy(), "one level"),
-        (lambda plot: plot.cohorts("L0_C0_P0"), "no lifts of L0_C0_P0 for two cohorts"),
+        (lambda plot: plot.cohorts("L0_C0_P0"), "no outcome rates of L0_C0_P0 for two cohorts"),
         (lambda plot: plot.head(0), "from 1 to 9"),
         (lambda plot: plot.student({"status": "scored"}), "Give a row of `model.explain"),
         (lambda plot: plot.student({"status": "left", "base": None}), "status is `left`"),

@@ -1,10 +1,12 @@
-"""The report's tables against pandas on the raw rows of the real logs."""
+"""The report's first screen and its tables against pandas on the raw rows of the real logs."""
 
+import html
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from idisc_spark import IDisc
 
@@ -19,7 +21,7 @@ def kdd(folder):
     roster = roster.assign(label=roster["dropout"], cohort=roster["course"], left=np.inf)
     events = events.merge(roster[["enrollment_id", "course_start"]].reset_index(names="student"))
     day = (events["time"].dt.tz_localize(None) - pd.to_datetime(events["course_start"])).dt.days + 1
-    return events.assign(day=day)[day.between(1, 30)], roster
+    return events.assign(day=day, period=day)[day.between(1, 30)], roster
 
 
 def oulad(folder):
@@ -35,31 +37,189 @@ def oulad(folder):
     )
     score = pd.cut(events["score"], [-np.inf, 40, 55, 70, 85, np.inf], right=False, labels=SCORES)
     week = events["date_submitted"] // 7 + 1
-    events = events.assign(week=week, score=score.astype(object).fillna("(missing)"))
+    # Work from the four weeks before the start counts in the first.
+    events = events.assign(week=week.clip(1), period=week.clip(1), mark=events["score"])
+    events = events.assign(score=score.astype(object).fillna("(missing)"))
     # Whoever leaves as the twelve weeks end has stayed for all of them.
-    return events[week.between(1, 12)], roster.assign(
+    return events[week.between(-3, 12)], roster.assign(
         left=roster["left"].where(roster["left"] < 84, np.inf) / 7
     )
 
 
-def named_periods(description):
-    spans = re.search(r"(?:day|week)s? ((?:\d+|,? and |, (?=\d)| to )+)", description)[1]
-    ends = [(int(first), int(last or first)) for first, last in re.findall(r"(\d+)(?: to (\d+))?", spans)]
-    return {str(period) for first, last in ends for period in range(first, last + 1)}
+def named_periods(description, count):
+    """Read the periods in some words, such as "up to week 2 and weeks 5 to 6"."""
+    periods = set()
+    for up_to, spans in re.findall(
+        r"(up to )?(?:day|week)s? ((?:\d+|,? and (?=\d)|, (?=\d)| to )+)", description
+    ):
+        for first, last in re.findall(r"(\d+)(?: to (\d+))?", spans):
+            periods.update(range(1 if up_to else int(first), int(last or first) + 1))
+    return periods or set(range(1, count + 1))
 
 
-@pytest.mark.parametrize(("name", "read"), [("kdd-events", kdd), ("oulad-term", oulad)])
-def test_rates_shares_lifts_and_facts_equal_pandas(spark, real_data, tmp_path, name, read):
-    idisc = IDisc.from_config(real_data / name / "config.toml")
-    tables = idisc.read(spark)
+def named_events(description, events):
+    """Tell which events have the kind, the source and the mark that some words name."""
+    kinds, *phrases = re.split(r", (?=up to|days? \d|weeks? \d|throughout|source |score )", description)
+    is_named = events["event" if "event" in events else "assessment_type"].isin(re.split(", | and ", kinds))
+    for name, _, rest in (phrase.partition(" ") for phrase in phrases):
+        values = re.split(", | and ", rest)
+        if name == "source":
+            is_named &= events["source"].isin(values)
+        elif name == "score":
+            is_named &= np.any([has_mark(words, events["mark"]) for words in values], axis=0)
+    return is_named
+
+
+def has_mark(words, marks):
+    if words == "(missing)":
+        return marks.isna()
+    low, high = re.match(r"\d+", words), re.search(r"under (\d+)", words)
+    return (marks >= (int(low[0]) if low else 0)) & (marks < (int(high[1]) if high else np.inf))
+
+
+def sides_by_cohort(roster, events, is_named, periods):
+    """The size, the people and the rate of each side in each cohort that has both "much" and "little"."""
+    in_time = events["period"].isin(periods)
+    students = roster[roster["left"] > max(periods)].assign(
+        events=events[in_time & is_named].groupby("student").size().reindex(roster.index, fill_value=0)
+    )
+    active = students[students.index.isin(events[in_time]["student"])].groupby("cohort")["events"]
+    side = (active.rank() > (active.transform("size") + 1) / 2).map({True: "much", False: "little"})
+    by_side = students.groupby(["cohort", side.reindex(students.index, fill_value="idle").rename("side")])
+    sides = by_side["label"].agg(["size", "mean"]).unstack()
+    return sides.dropna(subset=[("size", "much"), ("size", "little")])
+
+
+def pooled_rate(sides, side):
+    sizes = sides["size"][["much", "little"]]
+    weights = (sizes.prod(axis=1) / sizes.sum(axis=1))[sides["mean"][side].notna()]
+    return np.average(sides["mean"][side].dropna(), weights=weights)
+
+
+def numbers_in(text):
+    return re.findall(r"(?<![\w.])\d[\d,]*(?:\.\d+)?%?(?!\w)", re.sub(r",(?!\d)|“.*?”", " ", text))
+
+
+def plain(markup):
+    return " ".join(html.unescape(re.sub("<.*?>", " ", markup)).split())
+
+
+@pytest.fixture(scope="module", params=["kdd-events", "oulad-term"])
+def real(request, spark, real_data, tmp_path_factory):
+    """A model, its tables, the folder of its report, and the raw rows. OULAD's is of 2013, judged on 2014."""
+    folder = tmp_path_factory.mktemp("report")
+    idisc = IDisc.from_config(real_data / request.param / "config.toml")
+    all_events, everyone = idisc.read(spark)
+    if request.param == "kdd-events":
+        events, roster = kdd(real_data / request.param)
+        model = idisc.fit(all_events, everyone)
+        model.report(folder)
+        return model, (all_events, everyone), folder, events, roster, None
+
+    events, roster = oulad(real_data / request.param)
+    tables = all_events, everyone.where("year = 2013")
     model = idisc.fit(*tables)
-    model.report(tmp_path)
-    patterns = pd.read_csv(tmp_path / "patterns.csv")
-    lifts = pd.read_csv(tmp_path / "cohorts.csv")
-    factors = pd.read_csv(tmp_path / "factors.csv", dtype={"value": str})
-    assert (tmp_path / "report.html").stat().st_size < 3_000_000
+    next_year = all_events, everyone.where("year = 2014")
+    model.report(folder, model.evaluate(*next_year))
 
-    events, roster = read(real_data / name)
+    def scores_at(week):
+        scores = model.transform(*next_year, as_of=7 * week).toPandas().query("status == 'scored'")
+        return scores[[*model.settings.key, "probability"]].merge(roster)
+
+    fitted_on = roster[roster["year"] == 2013]
+    judged = roster[roster["year"] == 2014], scores_at
+    return model, tables, folder, events[events["student"].isin(fitted_on.index)], fitted_on, judged
+
+
+def test_every_number_on_the_first_screen_is_recounted_from_the_raw_rows(real):
+    _, _, folder, events, roster, judged = real
+    screen = (folder / "report.html").read_text("utf-8").split('id="findings">')[1].split("</section>")[0]
+    opening, classes, cards, facts, when, cautions = re.split(
+        '<p class="legend groups">|<ul class="findings">|<h2>The plainest facts|<h2>When to act|'
+        '<p class="note c',
+        re.sub('<b>[^<]* = [^<]*</b>|<b class="c.">.*?</b>', "", screen),
+    )
+    period_count = events["period"].max()
+    expected = [f"{len(roster):,}", str(roster["cohort"].nunique()), str(period_count)]
+    if "course_start" in roster:
+        starts = pd.to_datetime(roster["course_start"])
+        for day in starts.min(), starts.max() + pd.Timedelta(days=29):
+            expected += [str(day.day), str(day.year)]
+    *shown, lead = numbers_in(plain(opening))
+    assert shown == [*expected, f"{len(events):,}"]
+    assert re.search(rf"up to {lead} (days|weeks) before", opening)[0].split()[2:4] in (
+        ["28", "days"],
+        ["4", "weeks"],
+    )
+    sizes = roster["label"].value_counts().sort_index()
+    assert numbers_in(plain(classes)) == [
+        text for size in sizes for text in (f"{size:,}", f"{size / len(roster):.0%}")
+    ]
+
+    findings = cards.split("<li ")[1:]
+    assert findings
+    for card in findings:
+        label = int(re.search(r"card side(\d)", card)[1])
+        description = plain(re.search("<h2>(.*?)</h2>", card)[1])
+        sides = sides_by_cohort(
+            roster, events, named_events(description, events), named_periods(description, period_count)
+        )
+        if label == 0:
+            sides["mean"] = 1 - sides["mean"]
+        has_idle = "idle" in sides["size"] and sides["size"]["idle"].sum() >= 5
+        rates = [f"{pooled_rate(sides, side):.0%}" for side in ["much", "little", "idle"][: 2 + has_idle]]
+        compared = sides[(sides["size"][["much", "little"]] >= 5).all(axis=1)]["mean"]
+        expected = [*rates, str((compared["much"] > compared["little"]).sum()), str(len(compared))]
+        text = plain(card.split("</h2>")[1].split("</ul>")[0])
+        against = compared[compared["much"] < compared["little"]]
+        for name in against.index:
+            assert name in text
+        for name in re.findall(r"(?:in|and|,) (\w+ \w+|\w+) \(\d+% against", text):
+            expected += [f"{rate:.0%}" for rate in against.loc[name, ["much", "little"]]]
+        for name in compared.index:
+            text = text.replace(name, "")
+        assert numbers_in(text) == [*expected, *rates]
+
+    stayed = roster[roster["left"] == np.inf]
+    counts = events.groupby("student").size().reindex(stayed.index, fill_value=0)
+    expected = []
+    if len(stayed) < len(roster):
+        expected += [
+            f"{count:,}" for count in (len(roster) - len(stayed), len(roster), (roster["left"] <= 0).sum())
+        ]
+    if "at all" in facts:
+        expected += [f"{share:.0%}" for share in (counts == 0).groupby(stayed["label"]).mean()[::-1]]
+    expected += [f"{median:,.0f}" for median in counts.groupby(stayed["label"]).median()[::-1]]
+    assert numbers_in(plain(facts)) == expected
+
+    expected = []
+    text = plain(when)
+    if judged:
+        next_year, scores_at = judged
+        week = int(re.search(r"from the end of week (\d+)", text)[1])
+        night = scores_at(week)
+        assert roc_auc_score(night["label"], night["probability"]) >= 0.7
+        top_tenth = night.nlargest(len(night) // 10, "probability", keep="all")
+        expected = [str(week), f"{top_tenth['label'].mean():.0%}", f"{night['label'].mean():.0%}", "6"]
+        by_cohort = scores_at(6).groupby("cohort")
+        aucs = by_cohort[["label", "probability"]].apply(lambda rows: roc_auc_score(*rows.to_numpy().T))
+        named = re.findall(r"(\w+ \w+) \(AUC", text)
+        assert named == list(aucs.nsmallest(len(named)).index)
+        assert named[0].startswith("GGG")
+        expected += [f"{aucs[name]:.2f}" for name in named]
+        expected += [f"{len(next_year):,}", str(next_year["cohort"].nunique())]
+        assert "They are not the courses that the model was fitted on" in text
+    assert numbers_in(text) == expected
+    assert numbers_in(plain("<" + cautions)) == []
+
+
+def test_rates_shares_and_lifts_equal_pandas(real):
+    model, tables, folder, events, roster, _ = real
+    patterns = pd.read_csv(folder / "patterns.csv")
+    lifts = pd.read_csv(folder / "cohorts.csv")
+    factors = pd.read_csv(folder / "factors.csv", dtype={"value": str})
+    assert (folder / "report.html").stat().st_size < 3_000_000
+
     modes = [axis.name for axis in model.axes]
     cells = events.groupby(["student", *modes]).size().reset_index(name="events")
     cells = cells.assign(
@@ -80,8 +240,8 @@ def test_rates_shares_lifts_and_facts_equal_pandas(spark, real_data, tmp_path, n
         }
         is_named = np.prod([cells[mode].map(values[mode]["named"]) for mode in modes], axis=0)
         cell_weights = np.prod([cells[mode].map(values[mode]["weight"]) for mode in modes], axis=0)
-        periods = set(values[modes[0]].query("named").index)
-        assert "throughout" in pattern["description"] or periods == named_periods(pattern["description"])
+        periods = set(map(int, values[modes[0]].query("named").index))
+        assert periods == named_periods(pattern["description"], events["period"].max())
         students = roster.assign(
             named=by_student(cells["activity"] * is_named),
             events=by_student(cells["events"] * is_named),
@@ -105,28 +265,15 @@ def test_rates_shares_lifts_and_facts_equal_pandas(spark, real_data, tmp_path, n
             (expected[active_students >= 5] > 1).sum(),
         )
 
-        enrolled = students[students["left"] > max(map(int, periods))]
-        classmates = enrolled.groupby("cohort")["events"]
-        much = classmates.rank() > (classmates.transform("size") + 1) / 2
-        sides = (
-            enrolled.groupby(["cohort", much.rename("much")])["label"]
-            .agg(["size", "mean"])
-            .unstack()
-            .dropna()
-        )
-        weights = sides["size"].prod(axis=1) / sides["size"].sum(axis=1)
-        for side, word in (True, "much"), (False, "little"):
-            assert pattern[f"rate_{word}"] == pytest.approx(np.average(sides["mean"][side], weights=weights))
-            assert pattern[f"students_{word}"] == sides["size"][side].sum()
-
-    counts = by_student(cells["events"])
-    facts = {
-        "idle": (counts == 0).groupby(roster["label"]).mean(),
-        "events": counts.groupby(roster["label"]).median(),
-    }
-    assert model.record.facts
-    for fact in model.record.facts:
-        assert fact.values == pytest.approx(list(facts[fact.kind]))
+        is_named = np.all([events[mode].astype(str).map(values[mode]["named"]) for mode in modes], axis=0)
+        sides = sides_by_cohort(roster, events, is_named, periods)
+        for side in sides["size"]:
+            if sides["size"][side].sum() >= 5:
+                assert pattern[f"rate_{side}"] == pytest.approx(pooled_rate(sides, side))
+                assert pattern[f"students_{side}"] == sides["size"][side].sum()
+        compared = sides[(sides["size"][["much", "little"]] >= 5).all(axis=1)]["mean"]
+        for side in "much", "little":
+            assert written[f"rate_{side}"].dropna().to_dict() == pytest.approx(compared[side].to_dict())
 
     # `cell_weights` is the last pattern's.
     cosines = by_student(cells["activity"] * cell_weights) / np.sqrt(by_student(cells["activity"] ** 2))

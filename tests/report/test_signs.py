@@ -44,7 +44,7 @@ def test_each_planted_difference_is_a_sign_in_every_course(leaving, tmp_path):
         (finding,) = (
             finding for finding in shown.values() if finding.pattern.description.startswith(main_event)
         )
-        assert (finding.pattern.label, finding.pattern.reading) == (label, "sign")
+        assert (finding.pattern.sign_of, finding.pattern.reading) == (label, "sign")
         assert "in 4 of 4 courses" in finding.detail
         assert finding.detail in screen
 
@@ -59,7 +59,9 @@ def test_shuffled_labels_give_at_most_one_false_finding_in_20_runs():
         shuffled = labels.groupby(cohorts).transform(np.random.default_rng(seed).permutation)
         record = fit_record(with_changed_sample(study, label=shuffled.to_numpy()))
         false_runs += bool(
-            findings.distinctive_patterns(record)
+            any(
+                pattern.verdict == "distinctive" or pattern.sign_of is not None for pattern in record.patterns
+            )
             or findings.top_findings(record)
             or findings.fact_sentences(record)
         )
@@ -78,10 +80,12 @@ def test_a_course_too_small_to_be_anonymous_is_in_neither_model_nor_report(tmp_p
     cohorts[[*negative[40:60], *positive[9:20]]] = "one dropout, often"
     people[positive[9:20]] = 7
     strata = np.unique(cohorts, return_inverse=True)[1]
-    model = IDiscModel(fit_record(with_changed_sample(study, cohort=cohorts, person=people, stratum=strata)))
+    model = IDiscModel(
+        fit_record(with_changed_sample(study, cohort=cohorts, likely_person=people, stratum=strata))
+    )
     model.save(tmp_path)
     model.report(tmp_path)
     assert "'=five each" in set(pd.read_csv(tmp_path / "cohorts.csv")["cohort"])
     for file in tmp_path.iterdir():
         assert not re.search("four dropouts|one dropout", file.read_text("utf-8"))
-    assert "The other 2 had next to none of it" in (tmp_path / "report.html").read_text("utf-8")
+    assert "In the other 3, too few students differ" in (tmp_path / "report.html").read_text("utf-8")

@@ -1,41 +1,67 @@
-"""Whether a pattern holds in each cohort: its lift there, with the pattern taken as given.
+"""Whether a pattern holds in each cohort: its outcome rates and its lift there, with the pattern as given.
 
 A group is one class of one cohort, numbered 2 × cohort + label. So in an array by group, `[::2]` is the
 negative class of each cohort, and `[1::2]` the positive.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from idisc_spark.thresholds import FEWEST_PEOPLE
 
+from .rates import LITTLE, MUCH, SideRates, gap_interval
 from .roster import Roster
 from .verdicts import INTERVAL_QUANTILE, MAX_LIFT, TINY
 
 MAX_LISTED_COHORTS = 500
-"""How many cohorts a model lists. Each pattern's `Agreement` counts all of them."""
+"""How many cohorts a model lists. Each pattern's `RateTally` and `Agreement` count all of them."""
+
+
+class CohortRates(NamedTuple):
+    """The positive class's rates in one cohort, among those who did much of a pattern and who did little."""
+
+    much: float
+    little: float
+    gap_low: float
+    gap_high: float
+    """The ends of the 95% interval of `much` − `little`."""
+    students_much: int
+    students_little: int
 
 
 @dataclass(frozen=True)
-class CohortLifts:
-    """Every pattern's lift within one cohort."""
+class CohortFigures:
+    """Every pattern's figures within one cohort."""
 
     name: str
     students: int
     lifts: list[tuple[float, float, float] | None]
     """For each pattern, its lift and the ends of a 95% interval. None where neither class has any of it."""
     counted: list[bool]
-    """For each pattern, whether enough students have events in the cells that its description names.
+    """For each pattern, whether enough people have events in the cells that its description names.
 
     If not, the lift rests only on the pattern's minor cells, and the cohort is left out of its `Agreement`.
     """
+    rates: list[CohortRates | None] = field(default_factory=list)
+    """For each pattern; None where a side has too few people. A model of format 2 has none."""
+
+
+@dataclass(frozen=True)
+class RateTally:
+    """How many cohorts have a pattern's two rates, and in how many doing much goes with each class."""
+
+    compared: int
+    towards: tuple[int, int]
+    clearly_towards: tuple[int, int]
+    """Those in which the gap's whole interval is on that side of 0."""
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """How many cohorts count for a pattern, and how many of those point each way."""
+    """How many cohorts count for a pattern's lift, and how many of those point each way."""
 
     compared: int
     above: int
@@ -46,20 +72,26 @@ class Agreement:
     """The whole interval is under 1."""
 
 
-def lifts_by_cohort(
-    amounts: np.ndarray, totals: np.ndarray, named: np.ndarray, roster: Roster, favours: np.ndarray
-) -> tuple[list[CohortLifts], list[Agreement]]:
-    """Return the patterns' lifts in each of the largest cohorts, and each pattern's agreement over all.
+def figures_by_cohort(
+    amounts: np.ndarray,
+    totals: np.ndarray,
+    named: np.ndarray,
+    rates: list[SideRates],
+    roster: Roster,
+    favours: np.ndarray,
+) -> tuple[list[CohortFigures], list[RateTally], list[Agreement]]:
+    """Return the patterns' figures in each of the largest cohorts, and each pattern's tallies over all.
 
     `amounts`, (students, patterns), is each student's weighted activity in each pattern, and `totals`,
     (students,), their weighted activity in all. `named`, (students, patterns), is their events in the cells
-    that each pattern's description names. `favours`, (patterns,), is the class whose share is the numerator
-    of the lift. A cohort is left out unless each of its classes has `FEWEST_PEOPLE` active people.
+    that each pattern's description names, and `rates` has each pattern's rates by cohort. `favours`,
+    (patterns,), is the class whose share is the numerator of the lift. A cohort is left out unless each of
+    its classes has `FEWEST_PEOPLE` active people.
     """
     cohort_count = len(roster.cohort_names)
     groups = 2 * roster.cohorts + roster.labels
-    active_people = _count_people(groups, roster.people, totals > 0, 2 * cohort_count).reshape(-1, 2)
-    eligible = np.flatnonzero((active_people >= FEWEST_PEOPLE).all(axis=1))
+    active_people = [roster.people_by_cohort((totals > 0) & (roster.labels == label)) for label in (0, 1)]
+    eligible = np.flatnonzero(np.minimum(*active_people) >= FEWEST_PEOPLE)
 
     # From here on, arrays are (eligible cohorts, patterns).
     log_lifts, half_widths, has_lift = _log_lifts(amounts, totals, groups, cohort_count)
@@ -71,34 +103,48 @@ def lifts_by_cohort(
     log_intervals = np.stack([log_lifts, log_lifts - half_widths, log_lifts + half_widths], axis=-1)
     intervals = np.exp(log_intervals.clip(-log_limit, log_limit))
 
-    students_in_named_cells = np.column_stack(
-        [np.bincount(roster.cohorts, events > 0, cohort_count)[eligible] for events in named.T]
-    )
-    counted = has_lift & (students_in_named_cells >= FEWEST_PEOPLE)
+    people_in_named_cells = np.column_stack([roster.people_by_cohort(events > 0) for events in named.T])
+    counted = has_lift & (people_in_named_cells[eligible] >= FEWEST_PEOPLE)
+    rates_by_pattern = [_cohort_rates(of_pattern, eligible) for of_pattern in rates]
 
     sizes = np.bincount(roster.cohorts, minlength=cohort_count)[eligible]
     largest = np.argsort(-sizes, kind="stable")[:MAX_LISTED_COHORTS]
-    cohort_lifts = []
+    listed = []
     for row in np.sort(largest):
         lifts = [
             tuple(interval) if is_defined else None
             for interval, is_defined in zip(intervals[row].tolist(), has_lift[row], strict=True)
         ]
         name = roster.cohort_names[eligible[row]]
-        cohort_lifts.append(CohortLifts(name, int(sizes[row]), lifts, counted[row].tolist()))
-    return cohort_lifts, _agreements(log_lifts, half_widths, counted)
+        row_rates = [of_pattern[row] for of_pattern in rates_by_pattern]
+        listed.append(CohortFigures(name, int(sizes[row]), lifts, counted[row].tolist(), row_rates))
+    return listed, list(map(_tally, rates_by_pattern)), _agreements(log_lifts, half_widths, counted)
 
 
-def _count_people(
-    groups: np.ndarray, people: np.ndarray, included: np.ndarray, group_count: int
-) -> np.ndarray:
-    """Count the distinct people among the `included` students of each group: (groups,).
+def _cohort_rates(rates: SideRates, cohorts: np.ndarray) -> list[CohortRates | None]:
+    """Take one pattern's rates in each of the numbered `cohorts`, or None where a side has too few people."""
+    much, little = rates.side(MUCH), rates.side(LITTLE)
+    columns = [much.rate, little.rate, *gap_interval(much, little), much.students, little.students]
+    # Rounding makes equal rates equal whatever their weights, and keeps model.json small.
+    rows = zip(*(np.round(column, 8)[cohorts].tolist() for column in columns), strict=True)
+    is_shown = (much.is_anonymous & little.is_anonymous)[cohorts]
+    return [CohortRates(*row) if shown else None for row, shown in zip(rows, is_shown, strict=True)]
 
-    The three arrays are (students,). People are numbered from 0, so each number is below the students' count.
-    """
-    student_count = len(people)
-    group_and_person = np.unique((groups * student_count + people)[included])
-    return np.bincount(group_and_person // student_count, minlength=group_count)
+
+def _tally(by_cohort: list[CohortRates | None]) -> RateTally:
+    """Count the cohorts in which doing much of a pattern goes with each class."""
+    compared = [rates for rates in by_cohort if rates]
+    return RateTally(
+        compared=len(compared),
+        towards=(
+            sum(rates.much < rates.little for rates in compared),
+            sum(rates.much > rates.little for rates in compared),
+        ),
+        clearly_towards=(
+            sum(rates.gap_high < 0 for rates in compared),
+            sum(rates.gap_low > 0 for rates in compared),
+        ),
+    )
 
 
 def _agreements(log_lifts: np.ndarray, half_widths: np.ndarray, counted: np.ndarray) -> list[Agreement]:

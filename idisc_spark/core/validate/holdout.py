@@ -49,6 +49,15 @@ class HeldOut(NamedTuple):
     log_odds: dict[str, np.ndarray]
     """By head."""
 
+    @staticmethod
+    def joined(predictions: "list[HeldOut]") -> "HeldOut":
+        """Join the predictions of the folds of one split."""
+        first = predictions[0]
+        log_odds = {
+            head: np.concatenate([one.log_odds[head] for one in predictions]) for head in first.log_odds
+        }
+        return HeldOut(first.split, np.concatenate([one.rows for one in predictions]), log_odds)
+
 
 def shared_horizons(sample: Students, folds: list[Fold]) -> list[int]:
     """List the horizons at which every fold has both classes to train on."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from idisc_spark.thresholds import FEWEST_PEOPLE
 
+from .groups import judge_gaps, share_sums
 from .rates import wilson_interval
 
 
@@ -19,19 +20,24 @@ class ListCounts(NamedTuple):
     known_flagged: int
     positives_flagged: int
     probability_sum: float
+    people: int = FEWEST_PEOPLE
+    people_flagged: int = FEWEST_PEOPLE
+    """How many different people `known` and `known_flagged` are."""
 
 
 def judge_list(counts: ListCounts) -> dict[str, Any]:
     """Work out a list's precision and reach, beside the base rate of those who were ranked for it.
 
     Precision is the share of the flagged who are positive, and reach the share of the positive who were
-    flagged. Both count only known outcomes. A share of nobody is None.
+    flagged. Both count only known outcomes. A share is None if it is of nobody, or would tell the outcomes of
+    a few people.
     """
+    tells_outcomes = 0 < counts.people_flagged < FEWEST_PEOPLE
     return {
         "flagged": counts.flagged,
-        "precision": _share(counts.positives_flagged, counts.known_flagged),
-        "reach": _share(counts.positives_flagged, counts.positives),
-        "base_rate": _share(counts.positives, counts.known),
+        "precision": None if tells_outcomes else _share(counts.positives_flagged, counts.known_flagged),
+        "reach": None if tells_outcomes else _share(counts.positives_flagged, counts.positives),
+        "base_rate": _share(counts.positives, counts.known) if counts.people >= FEWEST_PEOPLE else None,
     }
 
 
@@ -46,8 +52,35 @@ def judge_groups(counts_by_group: dict[str, ListCounts]) -> dict[str, dict[str, 
             **_share_with_interval("rate", counts.positives, counts.known),
         }
         for group, counts in sorted(counts_by_group.items())
-        if counts.known >= FEWEST_PEOPLE
+        if min(counts.known, counts.people) >= FEWEST_PEOPLE
     }
+
+
+def judge_groups_over_term(
+    counts_by_group: dict[str, ListCounts], counts_by_cell: dict[str, ListCounts]
+) -> dict[str, dict[str, Any]]:
+    """Compare how many of each group were ever listed with how many of their classmates were.
+
+    Both arguments count each student once, as flagged if they were on any list of the term. A cell's name is
+    its course's number, a space, and its group. Tiny groups are left out.
+    """
+    if not counts_by_cell:
+        return {}
+    course_names, group_names = zip(*(name.split(" ", 1) for name in counts_by_cell), strict=True)
+    courses = np.unique(course_names, return_inverse=True)[1]
+    names, groups = np.unique(np.array(group_names, object), return_inverse=True)
+    _, known, positives, known_flagged, positives_flagged, *_ = np.array(list(counts_by_cell.values())).T
+    measures = {
+        "flag_rate": share_sums(courses, groups, known_flagged, known),
+        "reach": share_sums(courses, groups, positives_flagged, positives),
+    }
+    sums_by_group = {
+        name: {measure: sums[[number]] for measure, sums in measures.items()}
+        for number, name in enumerate(names)
+        if counts_by_group[name].people >= FEWEST_PEOPLE
+    }
+    gaps = judge_gaps(sums_by_group)
+    return {name: {"students": counts_by_group[name].known, **figures} for name, figures in gaps.items()}
 
 
 def judge_lead(leavers: Counter[float | None]) -> dict[str, Any]:
@@ -62,7 +95,7 @@ def judge_lead(leavers: Counter[float | None]) -> dict[str, Any]:
     return {
         "leavers": leavers.total(),
         "flagged_before_exit": flagged,
-        "median_periods": float(np.take(leads, middle).mean()) if flagged else None,
+        "median_periods": float(np.take(leads, middle).mean()) if flagged >= FEWEST_PEOPLE else None,
     }
 
 
@@ -72,5 +105,5 @@ def _share(part: int, whole: int) -> float | None:
 
 def _share_with_interval(name: str, part: int, whole: int) -> dict[str, Any]:
     """Return the share under `name`, and its 95% interval under `name` + "_interval". Both may be None."""
-    interval = list(wilson_interval(part / whole, whole)) if whole else None
+    interval = list(map(float, wilson_interval(part / whole, whole))) if whole else None
     return {name: _share(part, whole), f"{name}_interval": interval}

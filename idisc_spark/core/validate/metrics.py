@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from idisc_spark.thresholds import FEWEST_PEOPLE
+
 # Precision and recall are given for lists of these percentages of the students.
 TOP_PERCENTS = (5, 10, 20)
 _CALIBRATION_BINS = 10
 # The normal quantile for a two-sided 95% interval.
-_Z_95 = 1.96
+Z_95 = 1.959964
 
 
 def probability_metrics(
@@ -32,16 +34,19 @@ def probability_metrics(
         auc, auc_interval = _auc(positives, negatives)
         average_precision = _average_precision(positives, students)
     squared_error = positives @ (1 - probability) ** 2 + negatives @ probability**2
-    calibration = _calibration(probability, positives, students)
-    calibration_gaps = [row["students"] * abs(row["probability"] - row["rate"]) for row in calibration]
+    bands = np.minimum(probability * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    # (bands, 3): the students, and how many positives were expected and found among them.
+    band_sums = np.column_stack(
+        [np.bincount(bands, counts) for counts in (students, students * probability, positives)]
+    )
     return {
         "auc": auc,
         "auc_interval": auc_interval,
         "average_precision": average_precision,
         "brier": float(squared_error / student_count),
         "mean_probability": float(students @ probability / student_count),
-        "calibration_error": float(sum(calibration_gaps) / student_count),
-        "calibration": calibration,
+        "calibration_error": float(np.abs(band_sums[:, 1] - band_sums[:, 2]).sum() / student_count),
+        "calibration": _calibration(band_sums),
         "top": [_top_of_list(percent, positives, students) for percent in TOP_PERCENTS],
     }
 
@@ -64,7 +69,7 @@ def _auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, list[floa
 
     positive_variance = positives @ (negatives_below - auc) ** 2 / (positive_count * (positive_count - 1))
     negative_variance = negatives @ (positives_above - auc) ** 2 / (negative_count * (negative_count - 1))
-    half_width = _Z_95 * np.sqrt(positive_variance + negative_variance) / (auc * (1 - auc))
+    half_width = Z_95 * np.sqrt(positive_variance + negative_variance) / (auc * (1 - auc))
     return auc, expit(logit(auc) + np.array([-half_width, half_width])).tolist()
 
 
@@ -79,22 +84,22 @@ def _average_precision(positives: np.ndarray, students: np.ndarray) -> float:
     return float(positives[::-1] @ precisions / positives.sum())
 
 
-def _calibration(
-    probability: np.ndarray, positives: np.ndarray, students: np.ndarray
-) -> list[dict[str, Any]]:
-    """Return each probability bin's students, their mean probability, and their rate of the positive class.
+def _calibration(band_sums: np.ndarray) -> list[dict[str, Any]]:
+    """Return each band's students, their mean probability, and their rate of the positive class.
 
-    `positives` and `students` are the counts at each `probability`. The bins are of equal width, and the
-    empty ones are left out.
+    `band_sums` is (bands, 3): the students, and the positives expected and found. A band that would give the
+    outcomes of a few students is joined to its neighbour.
     """
-    bins = np.minimum(probability * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    bin_sizes = np.bincount(bins, students)
-    expected_positives = np.bincount(bins, students * probability)
-    observed_positives = np.bincount(bins, positives)
+    joined = [np.zeros(3)]
+    for sums in band_sums:
+        if joined[-1][0] >= FEWEST_PEOPLE:
+            joined.append(np.zeros(3))
+        joined[-1] += sums
+    if len(joined) > 1 and joined[-1][0] < FEWEST_PEOPLE:
+        joined[-2:] = [joined[-2] + joined[-1]]
     return [
-        {"students": round(size), "probability": float(expected / size), "rate": float(observed / size)}
-        for size, expected, observed in zip(bin_sizes, expected_positives, observed_positives, strict=True)
-        if size
+        {"students": round(size), "probability": float(expected / size), "rate": float(found / size)}
+        for size, expected, found in joined
     ]
 
 
@@ -102,9 +107,12 @@ def _top_of_list(percent: int, positives: np.ndarray, students: np.ndarray) -> d
     """Return the precision and recall of flagging the `percent` of students with the highest probabilities.
 
     Both arrays are counts by rising probability. Students tied at the cut count in proportion, as if they
-    were drawn by lot. Recall is None if no student is positive.
+    were drawn by lot. Recall is None if no student is positive, and both are if so few are flagged that the
+    figures would tell their outcomes.
     """
     flagged = students.sum() * percent / 100
+    if flagged < FEWEST_PEOPLE:
+        return {"percent": percent, "precision": None, "recall": None}
     students_listed = np.cumsum(np.append(0, students[::-1]))
     positives_listed = np.cumsum(np.append(0, positives[::-1]))
     true_positives = float(np.interp(flagged, students_listed, positives_listed))

@@ -8,7 +8,8 @@ from matplotlib.colors import Normalize, PowerNorm
 from idisc_spark.core.grid import Axis
 from idisc_spark.records.findings import ActivityMap
 from idisc_spark.records.model import Record
-from idisc_spark.report.names import class_name
+from idisc_spark.report.evidence import short_reading
+from idisc_spark.report.names import class_name, nouns
 from idisc_spark.report.pattern_tree import walk_pattern_tree
 from idisc_spark.report.style import (
     BACKDROP,
@@ -77,7 +78,7 @@ def pattern_panels(record: Record, column: int) -> list[Panel]:
     for mode, axis in enumerate(features.grid.axes):
         weights = features.basis.factors[mode][:, column]  # (values,)
         shares = record.profiles[mode][:, column] / class_totals  # (classes, values)
-        title = f"Weighted share by {axis.name}"
+        title = f"Weighted share by {nouns(record).column(axis.name)}"
         x_axis = _numeric_axis(axis, len(weights))
         if x_axis is None:
             labels, bar_shares, bar_weights = _bar_rows(axis, shares, weights)
@@ -99,9 +100,12 @@ def tree_panels(record: Record) -> list[Panel]:
         nodes = []
         for pattern, depth in walk_pattern_tree(record, label):
             heading = f"{pattern.name} {pattern.verdict}"
-            text = f"{pattern.description} ({pattern.reading})" if pattern.reading else pattern.description
+            reading = short_reading(pattern)
+            text = f"{pattern.description} ({reading})" if reading else pattern.description
             nodes.append(TreeNode(depth, heading, text, VERDICT_COLOURS[pattern.verdict]))
-        panels.append(tree_chart(f"Patterns of students with {class_name(record, label)}", nodes))
+        panels.append(
+            tree_chart(f"Patterns of {nouns(record).students} with {class_name(record, label)}", nodes)
+        )
     return panels
 
 

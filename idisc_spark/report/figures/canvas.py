@@ -18,13 +18,13 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from idisc_spark.report.destination import PDF_CREATOR
 from idisc_spark.report.style import INK, MUTED, RULE
 
 from .typesetting import FONT_SIZE, LINE_HEIGHT, font_families, wrap
 
 PANEL_WIDTH = 246.0
 _PANEL_GAP = 20.0
-_PANELS_PER_ROW = 3
 _POINTS_PER_INCH = 72
 _BOLD_WIDTH_RATIO = 1.15
 
@@ -70,12 +70,12 @@ def inline_svg(panel: Panel, alt_text: str) -> str:
     return f'<svg role="img" aria-label="{html.escape(alt_text)}"{without_group_ids}'
 
 
-def compose_figure(title: str, panels: Sequence[Panel], note: str = "") -> Figure:
+def compose_figure(title: str, panels: Sequence[Panel], note: str = "", per_row: int = 3) -> Figure:
     """Draw panels in rows as one figure, under a title and a note.
 
     Everything is laid out before anything is drawn, as the figure's height depends on how the text wraps.
     """
-    figure_width = min(len(panels), _PANELS_PER_ROW) * (PANEL_WIDTH + _PANEL_GAP) + _PANEL_GAP
+    figure_width = min(len(panels), per_row) * (PANEL_WIDTH + _PANEL_GAP) + _PANEL_GAP
     heading_width = figure_width - 2 * _PANEL_GAP
     text = _TextLayout()
     y = text.add(title, _PANEL_GAP, _PANEL_GAP / 2, heading_width, font_scale=1.3, weight="bold")
@@ -83,8 +83,8 @@ def compose_figure(title: str, panels: Sequence[Panel], note: str = "") -> Figur
     y += _PANEL_GAP / 2
 
     panel_corners: list[tuple[Panel, float, float]] = []  # Each panel, its left edge and its axes' top.
-    for start in range(0, len(panels), _PANELS_PER_ROW):
-        row = panels[start : start + _PANELS_PER_ROW]
+    for start in range(0, len(panels), per_row):
+        row = panels[start : start + per_row]
         lefts = [_PANEL_GAP + index * (PANEL_WIDTH + _PANEL_GAP) for index in range(len(row))]
         # The axes of a row are level, below its longest title and legend.
         axes_top = max(text.add_panel_heading(panel, left, y) for panel, left in zip(row, lefts, strict=True))
@@ -147,6 +147,14 @@ def _draw_panel(figure: Figure, panel: Panel, left: float, top: float) -> None:
     panel.draw(figure.add_axes((axes_left, axes_bottom, axes_width, axes_height)))
 
 
+def to_pdf(figure: Figure) -> bytes:
+    """Save a figure as a PDF whose fonts are embedded as TrueType, which journals ask for."""
+    buffer = io.BytesIO()
+    with _report_style():
+        figure.savefig(buffer, format="pdf", dpi=300, metadata={"Creator": PDF_CREATOR, "CreationDate": None})
+    return buffer.getvalue()
+
+
 def _to_svg(figure: Figure) -> str:
     """Save a figure as SVG. Text stays text, so the reader's fonts draw what this machine's fonts lack."""
     buffer = io.StringIO()
@@ -188,6 +196,7 @@ def _report_style() -> AbstractContextManager[None]:
         "ytick.major.size": 0,
         "grid.color": RULE,
         "grid.linewidth": 0.5,
+        "pdf.fonttype": 42,
         "svg.fonttype": "none",
         "svg.image_inline": True,
         "svg.hashsalt": "idisc",

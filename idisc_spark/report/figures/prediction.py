@@ -1,20 +1,19 @@
-"""Panels on prediction: what the head weighs, how well it does, and one student's reasons."""
+"""Panels on prediction: how well it does, and one student's reasons."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from idisc_spark.core.predict.reasons import Reasons
 from idisc_spark.records.model import Record
 from idisc_spark.report.accuracy import CHANCE_AUC, JsonObject
-from idisc_spark.report.names import class_name, period_unit
-from idisc_spark.report.style import CLASS_COLOURS, INK, format_signed
+from idisc_spark.report.names import class_name, nouns, period_unit
+from idisc_spark.report.style import INK, format_signed
 
 from .axes import NumericAxis
 from .canvas import Panel
 from .charts import Series, bar_chart, line_chart
+from .effects import series_by_class
 
 # For the model and each baseline: its key in an evaluation, and its name, colour and line style in a chart.
 _AUC_LINES = [
@@ -23,81 +22,7 @@ _AUC_LINES = [
     ("summaries", "summaries alone", "#e69f00", ":"),
 ]
 _AUC_NOTE = "0.5 is chance and 1 is perfect."
-_MAX_CURVES = 6
 _MAX_REASONS = 10
-_Z_SCORES = np.linspace(-2, 2, 41)
-"""The points of a curve, in standard deviations from the inputs' means."""
-
-
-@dataclass(frozen=True)
-class PartialEffect:
-    """One reason's contribution to the log-odds, as all its inputs move together from their means."""
-
-    topic: str
-    x_axis: NumericAxis
-    curve: np.ndarray
-    """(points,): the contribution at each value of `x_axis`."""
-    change: float
-    """How much the contribution rises from one standard deviation below the mean to one above."""
-
-
-def head_effects(record: Record, periods: int) -> list[PartialEffect]:
-    """Trace a curve for each reason that the head uses after `periods` periods, the largest change first.
-
-    A reason groups some of the head's inputs. Its curve is their contribution to the log-odds for made-up
-    students, whose inputs all lie the same number of standard deviations from their means.
-    """
-    features = record.predictor.features
-    horizon = record.predictor.at(periods)
-    reasons = Reasons.of(features, periods)
-    input_values = horizon.usual[:, None] + horizon.spread[:, None] * _Z_SCORES  # (inputs, points)
-    # The head takes a relative input as its difference from the classmates' mean.
-    classmates_means = horizon.usual * features.relative  # (inputs,), and 0 for an absolute input.
-    head_inputs = input_values - classmates_means[:, None]
-    # (topics + 1, points). The last row is no reason: it belongs to the base log-odds.
-    curves = horizon.heads["model"].contributions(head_inputs, reasons.groups)
-
-    effects = []
-    for topic, first_input, curve in zip(reasons.topics, reasons.leads, curves, strict=False):
-        is_used = np.ptp(curve) > 0
-        # A roster category has no curve, as its inputs cannot move together.
-        if not is_used or features.inputs[first_input].kind == "category":
-            continue
-        values = input_values[first_input]  # (points,)
-        is_possible = np.ones(len(values), dtype=bool)
-        if topic.is_behavioural:  # An amount of activity is never negative.
-            is_possible &= values >= 0
-        if topic.named_by == "amount":  # The input counts periods, so it can be shown as it is.
-            is_possible &= values <= periods
-            x_axis = NumericAxis(topic.subject, values[is_possible])
-        else:
-            x_axis = NumericAxis("standard deviations from usual", _Z_SCORES[is_possible])
-        below_mean, above_mean = np.interp([-1, 1], _Z_SCORES, curve)
-        change = float(above_mean - below_mean)
-        effects.append(PartialEffect(topic.subject, x_axis, curve[is_possible], change))
-    return sorted(effects, key=lambda effect: -abs(effect.change))
-
-
-def effect_panels(effects: Sequence[PartialEffect]) -> list[Panel]:
-    """Make a line chart for each of the first few effects, all on one y scale.
-
-    A curve has the colour of the class that larger values point towards.
-    """
-    shown = effects[:_MAX_CURVES]
-    y_limit = 1.1 * max((np.abs(effect.curve).max() for effect in shown), default=1)
-    panels = []
-    for effect in shown:
-        title = effect.topic[0].upper() + effect.topic[1:]
-        colour = CLASS_COLOURS[1 if effect.change > 0 else 0]
-        panel = line_chart(
-            title,
-            effect.x_axis,
-            [Series("", colour, effect.curve)],
-            format_y=lambda value: format_signed(value) if value else "0",
-            y_limits=(-y_limit, y_limit),
-        )
-        panels.append(panel)
-    return panels
 
 
 def student_panel(record: Record, reasons: Sequence[Mapping[str, Any]], base_log_odds: float) -> Panel:
@@ -111,12 +36,9 @@ def student_panel(record: Record, reasons: Sequence[Mapping[str, Any]], base_log
     if len(smallest) > 1:
         names = [*names[:_MAX_REASONS], f"{len(smallest)} smaller reasons"]
         contributions = [*contributions[:_MAX_REASONS], sum(smallest)]
-    values = np.array(contributions, dtype=float)  # (bars,)
-    series = [
-        Series(f"towards {class_name(record, 0)}", CLASS_COLOURS[0], np.where(values <= 0, values, np.nan)),
-        Series(f"towards {class_name(record, 1)}", CLASS_COLOURS[1], np.where(values > 0, values, np.nan)),
-    ]
-    note = f"The usual student starts at {format_signed(base_log_odds)}. These are associations, not causes."
+    series = series_by_class(record, np.array(contributions, dtype=float))
+    usual = f"The usual {nouns(record).student} starts at {format_signed(base_log_odds)}."
+    note = f"{usual} These are associations, not causes."
     return bar_chart("Contributions to the log-odds", names, series, format_signed, note=note)
 
 

@@ -38,6 +38,13 @@ def test_calibration_error_is_the_mean_gap():
     assert judge(probability, labels)["calibration_error"] == pytest.approx(0.75 * 0.1 + 0.25 * 0.2)
 
 
+def test_no_band_and_no_top_of_the_list_tells_the_outcomes_of_a_few():
+    probability = np.repeat([0.05, 0.25, 0.55, 0.95], [1, 30, 30, 2])
+    judged = judge(probability, (probability > 0.5).astype(int))
+    assert [(band["students"], band["rate"]) for band in judged["calibration"]] == [(31, 0), (32, 1)]
+    assert [top["precision"] for top in judged["top"]] == [None, pytest.approx(1), pytest.approx(1)]
+
+
 def test_the_interval_covers_the_true_auc_19_times_in_20():
     truth = roc_auc_score(*outcomes(0, 500_000)[::-1])
     intervals = [judge(*outcomes(seed, 200))["auc_interval"] for seed in range(400)]
