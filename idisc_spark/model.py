@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +11,7 @@ from .config.settings import Settings, column_names
 from .config.tonight import ADJUSTABLE, with_sections
 from .core.grid import Axis
 from .errors import IDiscError
-from .io.storage import PathLike, read_bytes, write_bytes
+from .io.storage import PathLike, read_bytes, refuse_other_file, write_bytes
 from .records.accounting import Check
 from .records.model import Record, from_json
 from .report.names import class_name, with_display_names
@@ -41,7 +42,8 @@ class IDiscModel:
         return cls(from_json(read_bytes(file), file))
 
     def save(self, path: PathLike) -> None:
-        """Write model.json in a folder, or at a path that ends in .json."""
+        """Write model.json in a folder, or at a path that ends in .json. It replaces only a model."""
+        refuse_other_file(model_file(path), "an iDisc model", is_model)
         write_bytes(model_file(path), self.record.to_json())
 
     @property
@@ -213,8 +215,8 @@ def publish(
 ) -> "Run":
     """Score the roster into the Parquet data set `out` or the catalog `table`, as `idisc score` does.
 
-    Only this `as_of` is replaced, and in one step. If that would drop students who are not on this
-    roster, it is refused without `replace`. `top` flags that many students, or a share such as "5%",
+    Only this `as_of` is replaced, and in one step. Without `replace`, it may neither drop stored students
+    nor take over another job's scores or lists. `top` flags that many students, or a share such as "5%",
     for each value of `per`. `list` writes them as .xlsx, .csv or .html: "{advisor}.xlsx" gives a file each.
     """
     from .workflows.publish import publish_night
@@ -236,6 +238,11 @@ def _tables(events: "DataFrame", students: "DataFrame") -> "Tables":
     from .spark.log import Tables
 
     return Tables(events, students)
+
+
+def is_model(content: bytes) -> bool:
+    """Tell a model's file by its start alone, so that one that was cut short can be replaced."""
+    return re.match(rb'\s*{\s*"format":\s*\d+,\s*"model_id"', content) is not None
 
 
 def model_file(path: PathLike) -> str:

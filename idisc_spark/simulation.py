@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from scipy.special import betainc
 
 from .config.modes import DAY
+from .errors import IDiscError
 
 SOURCES = ("browser", "mobile")
 EVENTS = ("video", "problem", "forum", "wiki", "navigate", "download", "grades")
@@ -132,13 +133,16 @@ class Simulation:
         """Write `events/`, `students/` and a config into a new or empty folder. Returns the config's path."""
         events_folder = Path(folder) / "events"
         students_folder = Path(folder) / "students"
+        config_path = Path(folder) / "config.toml"
+        for path in (events_folder, students_folder, config_path):
+            if path.exists():
+                raise IDiscError(f"{path} exists, and was left alone. Give a new or empty folder.")
         events_folder.mkdir(parents=True)
         students_folder.mkdir()
         for number, (events, roster) in enumerate(self._batches()):
             file_name = f"part-{number:04}.parquet"
             pq.write_table(events, events_folder / file_name)
             pq.write_table(roster, students_folder / file_name)
-        config_path = Path(folder) / "config.toml"
         config_path.write_text(self.config(), encoding="utf-8")
         return config_path
 

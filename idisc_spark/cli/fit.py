@@ -1,21 +1,17 @@
-import re
 from argparse import Namespace
 
 from idisc_spark.estimator import IDisc
-from idisc_spark.model import IDiscModel, model_file
+from idisc_spark.model import IDiscModel, is_model, model_file
 from idisc_spark.report.destination import claim_report
 
 from .inputs import read_study
 from .outputs import claim_evaluation, claim_file, write_json
 
-# Only the start, so that a model that was cut short can be fitted again.
-_MODEL_START = re.compile(rb'\s*{\s*"format":\s*\d+,\s*"model_id"')
-
 
 def run(arguments: Namespace) -> None:
     """Run `idisc fit`: fit and save a model and, with --report, cross-validate it and write the report."""
     config = IDisc.from_config(arguments.config, arguments.set).config
-    claim_file(model_file(arguments.model), config, "an iDisc model", _MODEL_START.match)
+    claim_file(model_file(arguments.model), config, "an iDisc model", is_model)
     evaluation_file = arguments.report and f"{arguments.report.rstrip('/')}/evaluation.json"
     if evaluation_file:
         claim_evaluation(evaluation_file, config)
