@@ -51,3 +51,12 @@ def test_nights_reruns_rivals_appends_and_a_killed_driver(term, spark35, tmp_pat
         support.wait_for(has_written_a_file, driver, log)
     done = support.run([*command, "second"], env=env, cwd=tmp_path)
     assert done.stdout.splitlines()[-1].startswith(version)
+
+
+def test_rest_catalogs_that_refuse_a_staged_create_a_purge_or_a_drop(spark35, tmp_path):
+    (jar,) = support.jars("iceberg-spark35")
+    (tmp_path / "spark-defaults.conf").write_text(f"spark.driver.extraClassPath {jar}\n")
+    env = support.checkout_environment(SPARK_CONF_DIR=tmp_path)
+    done = support.run([spark35, support.PROGRAMS / "rest_catalog.py"], env=env, cwd=tmp_path)
+    assert "The catalog refused to drop `rest`.`s3tables`.`risk_staging_" in done.stderr
+    assert "`nessie`" not in done.stderr

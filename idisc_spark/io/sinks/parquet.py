@@ -13,10 +13,12 @@ from urllib.parse import quote, unquote
 
 from pyarrow import fs
 from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
+from idisc_spark.spark.columns.expressions import quoted
 
 RUNS, STAGING = "_runs", "_staging"
 STUDENTS_A_FILE = 2_000_000
@@ -137,6 +139,19 @@ def in_shares(scores: DataFrame, key: list[Column], count: int) -> DataFrame:
     A single partition is made with no shuffle, since the scores are already computed.
     """
     return scores.coalesce(1) if count == 1 else scores.repartition(count, *key)
+
+
+def with_fields(scores: DataFrame, fields: Sequence[T.StructField]) -> DataFrame:
+    """Select these fields from the scores, as nulls where they lack one."""
+    present = set(scores.columns)
+    return scores.select(
+        *(
+            F.col(quoted(field.name))
+            if field.name in present
+            else F.lit(None).cast(field.dataType).alias(field.name)
+            for field in fields
+        )
+    )
 
 
 def claim_folder(path: str) -> list[str]:

@@ -3,21 +3,20 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import catalog, storage
+from idisc_spark.progress import logger
 from idisc_spark.records.run import Run
-from idisc_spark.spark.columns.expressions import leaves, quoted
+from idisc_spark.spark.columns.expressions import leaves
 
 from .base import Sink
-from .parquet import NightFiles, claim_folder, files_for, in_shares
+from .parquet import NightFiles, claim_folder, files_for, in_shares, with_fields
 
 _RUN_COLUMNS = ["run_id", "as_of", "record"]
 _NO_DELTA = "DATA_SOURCE_NOT_FOUND|Unsupported format in USING"
@@ -104,9 +103,9 @@ class TableSink(Sink):
         return catalog.snapshot(self.spark, self._table)
 
     def _make_mark(self, mark: str, rows: DataFrame) -> None:
-        # Empty at first: Spark names a table in the catalog only after its rows are written.
-        columns = (F.lit(None).cast(field.dataType).alias(field.name) for field in rows.schema)
-        self.spark.range(0, numPartitions=1).select(*columns).write.saveAsTable(self._scratch(mark))
+        # Not `saveAsTable`, which needs a staged create that some of Iceberg's REST catalogs refuse.
+        schema = T.StructType([T.StructField(field.name, field.dataType) for field in rows.schema])
+        self.spark.catalog.createTable(self._scratch(mark), schema=schema)
 
     def _stage(self, rows: DataFrame) -> DataFrame:
         rows.write.insertInto(self._scratch(self._mark))
@@ -127,10 +126,20 @@ class TableSink(Sink):
 
     def _remove_mark(self, mark: str) -> None:
         scratch = self._scratch(mark)
-        with suppress(AnalysisException):  # Its own run, or another rival, has just dropped it.
-            # Iceberg keeps a dropped table's files unless told otherwise.
-            purge = "PURGE" if catalog.describe(self.spark, scratch).provider == "iceberg" else ""
-            self.spark.sql(f"DROP TABLE IF EXISTS {scratch} {purge}")
+        is_iceberg = False
+        try:
+            staged = catalog.describe(self.spark, scratch)
+            is_iceberg = staged.provider == "iceberg"
+            # Iceberg keeps a dropped table's files unless told otherwise. Where a catalog collects them
+            # itself, as Nessie does, it refuses to be told.
+            may_purge = is_iceberg and "gc.enabled=false" not in staged.properties.lower()
+            self.spark.sql(f"DROP TABLE IF EXISTS {scratch} {'PURGE' if may_purge else ''}")
+        except Exception:
+            if self._has_mark(mark):  # Otherwise its own run, or another rival, has just dropped it.
+                if not is_iceberg:
+                    raise
+                # A rival that keeps its mark does no harm, as Iceberg refuses the second of two commits.
+                logger.warning("The catalog refused to drop %s, which holds students' scores.", scratch)
         if (details := self._details()) and details.provider == "parquet":
             storage.discard(NightFiles(self.spark, details.location).scratch(mark))
 
@@ -153,14 +162,9 @@ class TableSink(Sink):
             options = {"distribution-mode": "none", "isolation-level": "serializable"}
             if state is not None:
                 options["validate-from-snapshot-id"] = str(state)
-        columns = [
-            F.col(quoted(field.name))
-            if field.name in scores.columns
-            else F.lit(None).cast(field.dataType).alias(field.name)
-            for field in [*stored, *new_fields]
-        ]
         scores = in_shares(scores, self._key_columns(scores), files_for(students))
-        scores.select(*columns).writeTo(self._table).options(**options).overwrite(F.col("as_of") == as_of)
+        writer = with_fields(scores, [*stored, *new_fields]).writeTo(self._table)
+        writer.options(**options).overwrite(F.col("as_of") == as_of)
 
     def _allow_columns(self, details: catalog.TableDetails, new_fields: list[T.StructField]) -> None:
         """Alter the table so that it takes these further columns. Delta adds them itself, as it writes."""
