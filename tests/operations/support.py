@@ -1,6 +1,7 @@
 """What the operations tests share: a small term, processes that are ended by their id, and score checks."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from idisc_spark import Simulation
 
 ROOT = Path(__file__).parents[2]
 SUBMIT = ROOT / "scripts" / "submit.sh"
+OPERATING = ROOT / "docs" / "operating.md"
 PROGRAMS = Path(__file__).with_name("programs")
 SPARK_HOME = Path(pyspark.__file__).parent
 IDISC = [sys.executable, "-m", "idisc_spark"]
@@ -111,6 +113,13 @@ def wait_for(condition, process, log, pause=0.2):
         assert time.monotonic() < deadline, log.read_text()[-6000:]
         time.sleep(pause)
     return result
+
+
+def run_as_printed(words, folder, env):
+    """Run, in a shell in `folder`, the one indented command of docs/operating.md that has these words."""
+    (command,) = re.findall(rf"^    (.*{re.escape(words)}.*)", OPERATING.read_text(), re.MULTILINE)
+    (folder / "scripts").symlink_to(SUBMIT.parent)
+    return run(["bash", "-c", command], env=env, cwd=folder)
 
 
 def free_port():

@@ -5,13 +5,16 @@ scratch space that it writes from. Before it replaces the night it removes the m
 only then looks at whom it would drop. So a rival has either finished, and is seen, or cannot finish.
 """
 
+import os
 import re
+import socket
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -25,8 +28,10 @@ from idisc_spark.spark.executor.pass_counts import PASS_COUNTS
 
 # Every release has written these, and has put the key before them.
 _SCORE_COLUMNS = {"embedding", "status", "probability", "model_id"}
-_MARK = re.compile(r"(?P<began>\d{19})_(?P<night>.+)")
-_ABANDONED_AFTER_SECONDS = 86_400
+# Releases up to 0.2.0 left out the machine and the process.
+_MARK = re.compile(r"(?P<began>\d{19})_(?P<night>.+?)(?:_on_(?P<machine>[0-9a-f]{8})_(?P<process>\d+))?")
+# Longer than a run takes, and shorter than the time from one night's run to the next.
+_ABANDONED_AFTER_SECONDS = 12 * 3_600
 
 
 class Staged(NamedTuple):
@@ -41,8 +46,9 @@ class Staged(NamedTuple):
 class Sink(ABC):
     """A place where each night's scores are stored, and replaced as a whole.
 
-    A run calls `claim` and `admit` before any heavy work, `replace` inside `staged`, and then `keep`. `key`
-    names the key columns, as the config spells them. With `may_drop`, a night may lose students.
+    A run calls `claim` and `admit` before any heavy work, `replace` inside `staged`, and then `keep` and
+    `align_columns`. `key` names the key columns, as the config spells them. With `may_drop`, a night may lose
+    students.
     """
 
     def __init__(self, spark: SparkSession, name: str, key: Sequence[str], may_drop: bool) -> None:
@@ -79,7 +85,7 @@ class Sink(ABC):
         Their column PASS_COUNTS is null but in the rows that hold a task's counts. `is_final` promises that
         the other rows, of that many `students`, will be published as they are.
         """
-        mark = f"{time.time_ns()}_{_night_in_marks(as_of)}"
+        mark = self._new_mark(as_of)
         try:
             self._make_mark(mark, _numbered(rows))
             self._mark = mark
@@ -143,6 +149,9 @@ class Sink(ABC):
         """
         return next(self.records_of(as_of), None)
 
+    def align_columns(self) -> None:  # noqa: B027
+        """Give every night all the columns that any night has. A table's catalog does that by itself."""
+
     @abstractmethod
     def _claim(self) -> DataFrame | None:
         """Do the work of `claim`."""
@@ -187,17 +196,24 @@ class Sink(ABC):
         """Return the type with which a column of this type would be read back."""
         return data_type
 
+    def _new_mark(self, as_of: str) -> str:
+        return f"{time.time_ns()}_{_night_in_marks(as_of)}_on_{_this_machine()}_{os.getpid()}"
+
+    def _rivals(self, as_of: str) -> list[str]:
+        """List the marks of other runs for this night."""
+        marks = filter(None, map(_MARK.fullmatch, self._marks()))
+        return [
+            mark[0] for mark in marks if mark["night"] == _night_in_marks(as_of) and mark[0] != self._mark
+        ]
+
     def _remove_rivals(self, as_of: str) -> None:
-        """Remove the marks of other runs for this night, and the old marks that killed runs have left."""
-        for mark in self._marks():
-            parts = _MARK.fullmatch(mark)
-            if mark == self._mark or not parts:
-                continue
-            if parts["night"] == _night_in_marks(as_of):
-                self._remove_mark(mark)
-            elif time.time() - int(parts["began"]) / 1e9 > _ABANDONED_AFTER_SECONDS:
+        """Remove the marks that killed runs have left, and those of other runs for this night."""
+        for mark in filter(None, map(_MARK.fullmatch, self._marks())):
+            if mark[0] != self._mark and _is_abandoned(mark):
                 with suppress(Exception):
-                    self._remove_mark(mark)
+                    self._remove_mark(mark[0])
+        for rival in self._rivals(as_of):
+            self._remove_mark(rival)
 
     def _refuse_if_overtaken(self) -> None:
         """Refuse to go on if a rival run for the same night has removed this run's mark."""
@@ -258,6 +274,22 @@ class Sink(ABC):
         if missing := [name for name in self.key if normal_name(name) not in spelled]:
             raise IDiscError(f"The scores in {self.name} lack the key `{missing[0]}`. Write somewhere else.")
         return [F.col(quoted(spelled[normal_name(name)])).alias(f"key{i}") for i, name in enumerate(self.key)]
+
+
+def _is_abandoned(mark: re.Match[str]) -> bool:
+    """Tell whether a mark's run is dead: its process was on this machine and has gone, or it is too old."""
+    if mark["machine"] == _this_machine() and os.name == "posix":
+        try:
+            os.kill(int(mark["process"]), 0)  # This sends no signal.
+        except ProcessLookupError:
+            return True
+        except PermissionError:
+            pass  # It is running, as another user.
+    return time.time() - int(mark["began"]) / 1e9 > _ABANDONED_AFTER_SECONDS
+
+
+def _this_machine() -> str:
+    return f"{crc32(socket.gethostname().encode()):08x}"
 
 
 def _numbered(rows: DataFrame) -> DataFrame:

@@ -10,17 +10,21 @@ from urllib.parse import quote
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
+from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
 from idisc_spark.records.run import Run
 from idisc_spark.spark.columns.expressions import quoted
 from idisc_spark.spark.executor.pass_counts import PASS_COUNTS
 
 from .base import Sink, Staged
-from .parquet import RUNS, STAGING, NightFiles, claim_folder
+from .parquet import RUNS, STAGING, NightFiles, claim_folder, with_fields
 
 # Staged rows are partitioned by this column, into "scores" and "counts".
 _CONTENT = "idisc_content"
+# This notes the columns, and the nights that have them all, so that a run need not open every night.
+_ALIGNED = ".aligned.json"
 # A record's name is its `run_id` and then its night, which releases up to 0.2.0 left out.
 _RECORD = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]+(?:_(?P<night>.+))?\.json")
 
@@ -45,6 +49,9 @@ class FolderSink(Sink):
         super().__init__(spark, str(path), key, may_drop)
         self.nights = NightFiles(spark, path)
         self._final: _FinalFiles | None = None
+        self._stored_as_of = ""
+        self._fields: list[T.StructField] = []
+        """The columns of the night that was last stored, which has all those of the other nights."""
 
     def night(self, as_of: str) -> DataFrame | None:
         return self.nights.night(as_of)
@@ -68,6 +75,43 @@ class FolderSink(Sink):
                     record = json.loads(storage.read_bytes(f"{folder}/{name}"))
                     if record["as_of"] == as_of:
                         yield record
+
+    def align_columns(self) -> None:
+        """Write again, with blank columns added, each night that lacks some that the last one stored has.
+
+        pandas and DuckDB take the columns of a whole folder from its first file. If this run is killed, or
+        a night is being replaced meanwhile, the next run goes on with it.
+        """
+        path = f"{self.nights.root}/{_ALIGNED}"
+        names = sorted(field.name for field in self._fields)
+        aligned = set()
+        with suppress(IDiscError, ValueError, KeyError):
+            noted = json.loads(storage.read_bytes(path))
+            aligned = set(noted["nights"] if noted["columns"] == names else [])
+        aligned.add(self._stored_as_of)
+        aligned.update([as_of for as_of in self.dates() if as_of not in aligned and self._widen(as_of)])
+        storage.write_bytes(path, json.dumps({"columns": names, "nights": sorted(aligned)}).encode())
+
+    def _widen(self, as_of: str) -> bool:
+        """Add to a night the columns that it lacks, and return whether it now has them all."""
+        state, night = self._state(as_of), self.night(as_of)
+        if night is None or {field.name for field in self._fields} <= set(night.columns):
+            return night is not None
+
+        def confirm() -> None:
+            if self._state(as_of) != state or self._rivals(as_of):
+                raise IDiscError(f"Another run is writing the night {as_of}.")
+
+        # The mark is of another night, so that this is no rival to a run that has new scores for this one.
+        mark = self._new_mark("columns")
+        try:
+            wide = with_fields(night, self._all_fields(night))
+            self.nights.write(wide, as_of, self._key_columns(wide), 0, mark, confirm)
+        except IDiscError:
+            return False
+        finally:
+            storage.discard(self.nights.scratch(mark))
+        return True
 
     def _claim(self) -> DataFrame | None:
         return self.nights.read(claim_folder(self.name))
@@ -124,6 +168,10 @@ class FolderSink(Sink):
 
     def _commit(self, scores: DataFrame, as_of: str, students: int, state: object) -> None:
         """Rename the staged files into place if they are just these `scores`, and otherwise write anew."""
+        self._fields = [] if self._earlier is None or self.dates() == [as_of] else [*self._earlier.schema]
+        self._fields, self._stored_as_of = self._all_fields(scores), as_of
+        if any(field.name not in scores.columns for field in self._fields):
+            scores = with_fields(scores, self._fields)
         final = self._final
         if final and final.scores is scores and final.file_count == self.nights.file_count(as_of, students):
             self.nights.move_in(final.folder, as_of, final.file_count, self._refuse_if_overtaken)
@@ -131,6 +179,11 @@ class FolderSink(Sink):
             self.nights.write(
                 scores, as_of, self._key_columns(scores), students, self._mark, self._refuse_if_overtaken
             )
+
+    def _all_fields(self, scores: DataFrame) -> list[T.StructField]:
+        """List the folder's columns, and then those that only `scores` has. No file holds `as_of`."""
+        known = {"as_of", *(field.name for field in self._fields)}
+        return [*self._fields, *(field for field in scores.schema if field.name not in known)]
 
     def _running_file(self, mark: str) -> str:
         return f"{self.nights.scratch(mark)}/running"

@@ -1,9 +1,13 @@
 import os
+import re
+import subprocess
+import sys
 import time
 from functools import partial
 
 import pandas as pd
 import pytest
+from pyspark.sql import functions as F
 
 from idisc_spark import IDiscError
 from idisc_spark.io import storage
@@ -19,6 +23,7 @@ from tests.io.sinks.scenarios import (
     store,
     stored,
 )
+from tests.operations.support import OPERATING
 
 
 @pytest.fixture
@@ -78,6 +83,60 @@ def test_emrs_folder_markers_are_passed_over_and_old_scratch_is_removed(spark, f
     store(folder(), scores(spark, range(1), MONDAY), MONDAY)
     assert stored(folder(), MONDAY) == [(0,)]
     assert os.listdir(tmp_path / "_staging") == [recent]
+
+
+def test_the_scratch_of_a_dead_process_goes_at_once_whatever_its_night(spark, folder, tmp_path):
+    with subprocess.Popen([sys.executable, "-c", ""]) as process:
+        pass
+    alive = folder()._new_mark(TUESDAY)
+    dead = f"{alive.rpartition('_')[0]}_{process.pid}"
+    elsewhere = f"{alive.rsplit('_', 2)[0]}_00000000_{process.pid}"
+    for mark in (alive, dead, elsewhere):
+        storage.write_bytes(tmp_path / "_staging" / mark / "rows" / "part-0", b"students")
+    store(folder(), scores(spark, range(1), MONDAY), MONDAY)
+    assert set(os.listdir(tmp_path / "_staging")) == {alive, elsewhere}
+
+
+def test_nights_that_differ_in_their_columns_are_read_whole_by_pandas_and_duckdb(
+    spark, tmp_path, monkeypatch
+):
+    out = tmp_path / "scores"
+    folder = partial(open_sink, spark, out, None, key=[KEY], may_drop=False)
+    columns = {
+        MONDAY: {"advisor": F.lit("Ann")},
+        TUESDAY: {"rank": F.lit(1), "flagged": F.lit(True)},
+        "2025-09-10": {},
+    }
+    for as_of, kept in columns.items():
+        sink = folder()
+        store(sink, scores(spark, range(2), as_of, **kept), as_of)
+    # Only the last run gets this far, as if the others had been killed or were of an earlier release.
+    sink.align_columns()
+
+    expected = {"probability": 6, "advisor": 2, "rank": 2, "flagged": 2}
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"### Reading the scores.*?```python(.*?)```", OPERATING.read_text(), re.DOTALL)[1], names)
+    for table in (names["in_pandas"], names["in_duckdb"], spark.read.parquet(str(out)).toPandas()):
+        assert table[list(expected)].count().to_dict() == expected
+    assert stored(folder(), MONDAY, "advisor", "rank") == [(0, "Ann", None), (1, "Ann", None)]
+
+    sink = folder()
+    store(sink, scores(spark, range(2), "2025-09-11"), "2025-09-11")
+    sink.night = None  # No earlier night is opened again.
+    sink.align_columns()
+    assert os.listdir(out / "_staging") == []
+
+
+def test_a_night_that_another_run_is_writing_is_not_widened_over_it(spark, folder):
+    store(folder(), scores(spark, range(1), MONDAY), MONDAY)
+    rerun, other = folder(), folder()
+    with staged(rerun, scores(spark, range(2), MONDAY, 0.9), MONDAY) as night:
+        store(other, scores(spark, range(1), TUESDAY, rank=F.lit(1)), TUESDAY)
+        other.align_columns()
+        assert "rank" not in other.night(MONDAY).columns
+        rerun.replace(night.rows, MONDAY, 2)
+    assert stored(folder(), MONDAY, "probability", "rank") == [(0, 0.9, None), (1, 0.9, None)]
 
 
 def test_records_of_earlier_releases_are_found_and_other_nights_are_not_read(tmp_path, monkeypatch):
