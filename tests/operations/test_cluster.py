@@ -1,5 +1,6 @@
 """scripts/submit.sh against a standalone master and two workers that lack this package."""
 
+import shutil
 import tarfile
 from contextlib import ExitStack, suppress
 from types import SimpleNamespace
@@ -42,14 +43,17 @@ def cluster(tmp_path_factory):
         ]
         support.wait_for(lambda: log.read_text().count("Registering worker") >= 2, master, log)
         options = ["--master", url, "--conf=spark.ui.enabled=false", "--conf=spark.sql.shuffle.partitions=4"]
-        yield SimpleNamespace(submit=[SUBMIT, *options], workers=workers, log=log)
+        yield SimpleNamespace(url=url, submit=[SUBMIT, *options], workers=workers, log=log)
 
 
 def test_a_fit_with_a_packed_environment_matches_local_mode(cluster, term, bare_python, tmp_path):
     with tarfile.open(tmp_path / "env.tar.gz", "w:gz") as archive:
         archive.add(bare_python.parents[1], ".")
-    job = ["--env", "env.tar.gz", "fit", term.config, "--model", "model"]
-    support.run([*cluster.submit, *job], env=submit_environment(), cwd=tmp_path)
+    shutil.copytree(term.folder, tmp_path, ignore=shutil.ignore_patterns("model"), dirs_exist_ok=True)
+    (tmp_path / "spark-defaults.conf").write_text("spark.ui.enabled false\nspark.sql.shuffle.partitions 4\n")
+    support.run_as_printed(
+        "$MASTER", tmp_path, submit_environment(MASTER=cluster.url, SPARK_CONF_DIR=tmp_path)
+    )
     model = type(term.model).load(tmp_path / "model")
     assert_same_scores(model.transform(term.events, term.students, AS_OF).toPandas(), term.scores, 1e-5)
 

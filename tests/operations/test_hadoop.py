@@ -32,17 +32,22 @@ def yarn(term, spark35, tmp_path_factory):
             "spark.ui.enabled": "false",
             "spark.sql.shuffle.partitions": 2,
         }
-        options = ["--master=yarn", *(f"--conf={name}={value}" for name, value in settings.items())]
-        env = support.environment(SPARK_HOME=home, HADOOP_CONF_DIR=folder / "conf", PYSPARK_PYTHON=spark35)
+        (folder / "spark-defaults.conf").write_text(
+            "".join(f"{name} {value}\n" for name, value in settings.items())
+        )
+        folders = {"SPARK_HOME": home, "HADOOP_CONF_DIR": folder / "conf", "SPARK_CONF_DIR": folder}
+        env = support.environment(PYSPARK_PYTHON=spark35, **folders)
 
         def submit(mode, *job, status=0):
-            return support.run([SUBMIT, *options, f"--deploy-mode={mode}", *job], status, env, cwd=folder)
+            return support.run(
+                [SUBMIT, "--master=yarn", f"--deploy-mode={mode}", *job], status, env, cwd=folder
+            )
 
-        yield SimpleNamespace(submit=submit, root=f"{hdfs}/idisc")
+        yield SimpleNamespace(submit=submit, root=f"{hdfs}/idisc", folder=folder, env=env)
 
 
 def test_cluster_mode_fits_and_client_mode_scores_as_local_mode_does(spark, term, yarn):
-    yarn.submit("cluster", "fit", "hdfs:///idisc/config.toml", "--model", "hdfs:///idisc/fitted")
+    support.run_as_printed("--master yarn", yarn.folder, yarn.env)
     assert IDiscModel.load(f"{yarn.root}/fitted").embedding_names == term.model.embedding_names
 
     job = ["score", "hdfs:///idisc/config.toml", "--out", "hdfs:///idisc/scores", "--as-of", AS_OF]

@@ -1,7 +1,9 @@
 """Whole commands, as a scheduler runs them."""
 
 import os
+import re
 import signal
+import zipfile
 
 import pandas as pd
 import pytest
@@ -58,3 +60,17 @@ def test_the_users_spark_settings_win(tmp_path):
     )
     assert done.stdout.split() == [*settings.values(), "127.0.0.1", "0"]
     assert done.stderr == ""
+
+
+def test_the_variables_that_the_manual_gives_reach_spark(tmp_path):
+    variables = re.findall(
+        r"`((?:SPARK_DRIVER_MEMORY|PYSPARK_SUBMIT_ARGS)=.*?)`", support.OPERATING.read_text()
+    )
+    zipfile.ZipFile(tmp_path / "driver.jar", "w").close()
+    query = (
+        "from idisc_spark.cli.session import command_session\n"
+        "spark = command_session(verbose=False)\n"
+        "print(spark.conf.get('spark.jars'), round(spark._jvm.Runtime.getRuntime().maxMemory() / 2**30))"
+    )
+    done = run(["bash", "-c", f'{" ".join(variables)} "$0" -c "$1"', IDISC[0], query], cwd=tmp_path)
+    assert done.stdout.strip().endswith("/driver.jar 12")
