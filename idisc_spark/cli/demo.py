@@ -7,12 +7,14 @@ from shlex import quote
 
 from idisc_spark.errors import IDiscError
 from idisc_spark.estimator import IDisc
-from idisc_spark.model import publish
+from idisc_spark.model import is_model, model_file, publish
 from idisc_spark.progress import stage
+from idisc_spark.report.destination import claim_report
+from idisc_spark.report.lists.files import ListFiles
 from idisc_spark.simulation import Simulation
 
 from .inputs import read_tables
-from .outputs import claim_evaluation, write_json
+from .outputs import claim_evaluation, claim_file, write_json
 
 _TERM = Simulation()
 _HELD_OUT = "enrolment_id % 5 = 0"
@@ -28,6 +30,10 @@ def run(arguments: Namespace) -> None:
 
     idisc = IDisc.from_config(config)
     claim_evaluation(str(folder / "evaluation.json"), idisc.config)
+    claim_file(model_file(folder / "model"), idisc.config, "an iDisc model", is_model)
+    claim_report(folder / "report")
+    list_path = folder / "list.html"
+    ListFiles(list_path, per=[]).refuse_files_in_the_way(["list.html"])
     events, students, _ = read_tables(idisc.config, arguments)
     model = idisc.fit(events, students.where(f"NOT {_HELD_OUT}"))
     model.save(folder / "model")
@@ -45,7 +51,6 @@ def run(arguments: Namespace) -> None:
 
     named_model = model.adjusted(display={"positive": "Dropped out", "negative": "Completed"})
     report_path = named_model.report(folder / "report", evaluation)
-    list_path = folder / "list.html"
     # Not in `scores`, which the command that is printed below would write.
     scores_path = folder / "unseen-scores"
     # Two nights, so that the list can say what has changed since the last one.

@@ -1,13 +1,15 @@
 """A command's output files. A path that cannot take one is refused before Spark starts."""
 
 import json
+import os
 import posixpath
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from hashlib import sha256
 from typing import Any
 
 from idisc_spark.config.file import Config
-from idisc_spark.config.secrets import expand_variables
+from idisc_spark.config.secrets import expand_variables, redact
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
 
@@ -54,6 +56,15 @@ def is_json_with_keys(*keys: str) -> Callable[[bytes], bool]:
         return isinstance(tree, dict) and all(key in tree for key in keys)
 
     return has_keys
+
+
+def roster_source(config: Config) -> str:
+    """Return a digest of where the config reads its roster, and of which rows it keeps."""
+    students = config.students
+    in_a_database = [students.options.get(name) for name in ("url", "dbtable", "query")]
+    parts = [*students.path, students.table, students.query, students.where, *in_a_database]
+    text = "\n".join(redact(os.path.expandvars(str(part))) for part in parts)
+    return sha256(text.encode()).hexdigest()[:12]
 
 
 def _source_paths(config: Config) -> Iterator[tuple[str, str]]:

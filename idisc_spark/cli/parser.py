@@ -45,7 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="write the flagged students as .xlsx, .csv or .html; {COLUMN} of --per gives a file for each",
     )
     score.add_argument(
-        "--replace", action="store_true", help="replace this as_of even if that drops students"
+        "--replace", action="store_true", help="drop stored students, or take over another job's places"
     )
 
     evaluate = add_command("evaluate", "cross-validate, or judge a saved model against outcomes")

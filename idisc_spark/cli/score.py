@@ -5,7 +5,7 @@ from idisc_spark.io.storage import read_config
 from idisc_spark.progress import record_stage_times
 
 from .inputs import load_model, read_tables
-from .outputs import refuse_input
+from .outputs import refuse_input, roster_source
 
 
 def run(arguments: Namespace) -> None:
@@ -27,8 +27,9 @@ def run(arguments: Namespace) -> None:
 
     options = {name: getattr(arguments, name) for name in ("out", "table", "as_of", "top", "per", "replace")}
     with record_stage_times():
+        tables = read_tables(config, arguments)
         published = publish_night(
-            model.record, read_tables(config, arguments), list_path=arguments.list, **options
+            model.record, tables, list_path=arguments.list, roster_source=roster_source(config), **options
         )
     print(published, f"Wrote the scores to {arguments.out or arguments.table}", sep="\n\n")
     if published.lists:

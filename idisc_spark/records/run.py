@@ -1,12 +1,13 @@
 """The record that each scoring run leaves. It holds counts and times, and nothing of any one student."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from .accounting import Check
 
 # The most unusual cohorts that are printed. The JSON has the others too.
 _COHORTS_SHOWN = 5
+_NOTICES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -95,25 +96,37 @@ class FlagCounts:
 
 @dataclass(frozen=True)
 class ListChanges:
-    """How the lists that `--list` wrote differ from those of the previous night."""
+    """How the lists that `--list` wrote differ from the last that were delivered."""
 
     files: int
     """How many lists were written."""
     since: str | None
-    """The previous night's date, or None if it has no list."""
+    """The night of those lists, or None if there are none."""
     new: int
     """The students who are listed tonight, and were not then."""
     still: int
     """Those listed on both nights."""
     came_off: int
     """Those who were listed then, and are not tonight."""
+    path_id: str | None = None
+    """A digest of the `--list` path."""
 
     def __str__(self) -> str:
         if self.since is None:
-            return "There is no list from the previous night, so everyone is new."
+            return "There is no earlier list to compare with, so everyone is new."
         return (
             f"Since {self.since}: {self.new:,} new, {self.still:,} still listed, {self.came_off:,} came off."
         )
+
+
+@dataclass(frozen=True)
+class Owner:
+    """What a later run with other students needs, to tell whether it may write where this one did."""
+
+    source: str | None
+    """A digest of where the config reads the roster. None for a call from Python."""
+    running_until: float | None
+    """The instant by which a third of the students of running courses will have finished or left."""
 
 
 @dataclass(frozen=True)
@@ -131,10 +144,14 @@ class Run:
     """How long each stage took."""
     flags: FlagCounts | None = None
     lists: ListChanges | None = None
+    owner: Owner | None = None
+    notices: list[str] = field(default_factory=list)
+    """What became of any list that did not simply replace the last. These name files, and are not stored."""
 
     def to_json(self) -> str:
         """Return the record as JSON, with the check's fields at the top level and without sample values."""
         run_fields = asdict(self)
+        del run_fields["notices"]
         check_fields = run_fields.pop("check")
         del check_fields["rows"]["samples"]  # A malformed line can hold a student's key.
         return json.dumps(check_fields | run_fields, indent=1, ensure_ascii=False, allow_nan=False)
@@ -148,4 +165,7 @@ class Run:
             lines += ["", str(self.flags)]
             if self.lists:
                 lines.append(str(self.lists))
+        lines += self.notices[:_NOTICES_SHOWN]
+        if len(self.notices) > _NOTICES_SHOWN:
+            lines.append(f"{len(self.notices) - _NOTICES_SHOWN:,} more lists were edited or in use.")
         return "\n".join(lines)

@@ -33,6 +33,7 @@ from idisc_spark.spark.ranking import RANKING_DETAILS, rank_students, unrank_fin
 from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .lists import Lists
+from .ownership import Claimant
 from .recipients import Delivery
 from .score import ScoreJob
 
@@ -52,11 +53,12 @@ def publish_night(
     top: int | str | None = None,
     per: str | Sequence[str] = (),
     list_path: storage.PathLike | None = None,
+    roster_source: str | None = None,
     replace: bool = False,
 ) -> Run:
     """Score the tables, and store the night in `out` or `table` if the checks pass.
 
-    `idisc_spark.publish` describes the options.
+    `idisc_spark.publish` describes the options. `roster_source` is the `source` of the run's `Owner`.
     """
     per = column_names(per)
     quota, files = checked_options(out, top, per, list_path)
@@ -71,8 +73,12 @@ def publish_night(
         with stage("Checking the output"):
             roster = tables.students.select(*(field.column.alias(field.name) for field in job.key.values()))
             sink.admit(rows.drop(PASS_COUNTS, *details), roster, job.as_of, [tables.events, tables.students])
-            delivery = Delivery(job, tables.students, per, files, sink) if files else None
-            lists = Lists(job, tables.students, per, delivery, sink) if delivery else None
+            claimant = Claimant(job, roster_source, takes_over=replace)
+            claimant.claim_scores(sink)
+            delivery = Delivery(claimant, tables.students, per, files, sink, run_id) if files else None
+            lists = None
+            if delivery and not delivery.newer_night:
+                lists = Lists(job, tables.students, per, delivery, sink)
 
         assert job.log.roster_counts is not None
         students = job.log.roster_counts.students
@@ -87,9 +93,11 @@ def publish_night(
             if quota:
                 ranked = unrank_finished(staged.rows, F.lit(counts.running["scored"] > 0))
                 scores = ranked.drop(*details)
-                if lists:
+                if delivery and lists:
                     # A night is published by one task, which leaves room to gather the lists meanwhile.
-                    gathered = staging.enter_context(ThreadPoolExecutor(1)).submit(lists.gather, ranked)
+                    thread = staging.enter_context(ThreadPoolExecutor(1))
+                    gathered = thread.submit(lists.gather, ranked)
+                    listed = thread.submit(delivery.listed_digests, ranked)
                 with stage("Counting the flags"):
                     flags = _count_flags(ranked, record, quota, per)
             with stage("Publishing"):
@@ -105,18 +113,19 @@ def publish_night(
             unusual_cohorts(record, counts),
             dict(seconds),
             flags,
+            owner=claimant.owner,
         )
         try:
-            if files:
+            if delivery and lists:
                 with stage("Writing the lists"):
-                    sheets, changes = gathered.result()
-                    files.write(sheets)
+                    changes = delivery.deliver(*gathered.result(), listed.result())
                 run = dataclasses.replace(run, seconds=dict(seconds), lists=changes)
         except IDiscError as error:
             raise IDiscError(f"The scores were published, but not the lists. {error}") from None
         finally:
             sink.keep(run)
-    return run
+        sink.align_columns()
+    return dataclasses.replace(run, notices=delivery.outcome()) if delivery else run
 
 
 def checked_options(
@@ -127,7 +136,7 @@ def checked_options(
 ) -> tuple[Quota | None, ListFiles | None]:
     """Read `--top` and `--list`, and refuse options that cannot work together. This needs no Spark.
 
-    It also refuses a list that could not be written, or would replace a file that iDisc did not write.
+    It also refuses a list that could not be written.
     """
     # A folder with a name like a file's is accepted if it already holds nights.
     is_named_like_a_file = out is not None and os.fspath(out).lower().endswith(_FILE_ENDINGS)
@@ -144,7 +153,7 @@ def checked_options(
     files = ListFiles(list_path, per)
     if out is not None and f"{files.root}/".startswith(f"{storage.absolute(out)}/"):
         raise IDiscError(f"--list is inside {out}, which may hold only scores. Write it somewhere else.")
-    files.claim()
+    storage.require_writable(files.root)
     return quota, files
 
 

@@ -130,6 +130,7 @@ def test_a_student_who_changes_advisor_is_not_named_to_the_old_one(spark, term, 
     # The first release stored fewer columns.
     file = f"scores/as_of={week(2)}/scores.parquet"
     (tmp_path / file).parent.mkdir(parents=True)
+    shutil.copytree(nights[0] / "scores/_runs", tmp_path / "scores/_runs")
     old = pq.read_table(nights[0] / file, partitioning=None)
     pq.write_table(old.drop_columns(["course_running", "may_be_flagged"]), tmp_path / file)
     changed = roster[roster[ID] != was[0]].copy()
@@ -205,7 +206,7 @@ def test_a_share_is_rounded_up_and_ties_go_by_key(spark):
         ({"top": 3, "list": "{advisor}.csv"}, "needs --per advisor"),
         ({"top": 3, "list": "scores/a.csv"}, "may hold only scores"),
         ({"top": 3, "list": "advisor-4.csv"}, "left alone"),
-        ({"top": 3, "per": "advisor", "list": "{advisor}.csv"}, "advisor-4.csv was not written"),
+        ({"top": 3, "per": "advisor", "list": "{advisor}.csv"}, "advisor-4.csv is not a list"),
     ],
 )
 def test_bad_options_are_refused_before_any_scoring(term, tmp_path, monkeypatch, options, message):

@@ -9,15 +9,21 @@ import os
 import posixpath
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from typing import TypeVar
+from itertools import count
+from typing import NamedTuple, TypeVar
+
+from pydantic import TypeAdapter
 
 from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
+from idisc_spark.records.run import Owner
 
 from .content import ListDocument
 from .formats import RENDERER_BY_SUFFIX
@@ -36,7 +42,38 @@ _CHARACTER_TO_ESCAPE = re.compile(
 _MAX_NAME_BYTES = 100
 _WRITER_THREADS = 8
 
+Key = TypeVar("Key")
 Result = TypeVar("Result")
+Values = tuple[str | None, ...]
+"""A student's values in some `--per` columns."""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """What has been written at one `--list` path, and by which job. Release 0.2.0 stored only `files`."""
+
+    files: list[tuple[str, str]] = field(default_factory=list)
+    """The name and digest of each file. After a killed run, a name can have two."""
+    inherited: list[str] = field(default_factory=list)
+    """The names of files that were written for another roster, and so are never removed."""
+    owner: Owner | None = None
+    last_run: str | None = None
+    """A digest of the id of the run that last delivered here."""
+    roster_sample: list[int] = field(default_factory=list)
+    listed: dict[str, list[str]] = field(default_factory=dict)
+    """For the last nights delivered, a digest of each listed student's key, salted with the run's id."""
+
+
+_LEDGER_JSON = TypeAdapter(Ledger)
+
+
+class Written(NamedTuple):
+    """What became of one list."""
+
+    name: str | None
+    """The file that has it, or None if it could not be written."""
+    notice: str | None = None
+    """What the operator should know, if it did not simply replace the last one."""
 
 
 class ListFiles:
@@ -66,111 +103,158 @@ class ListFiles:
         self._name_template = self.path[root_length:]
         self.root = storage.absolute(self._root_as_given or ".")
         """The deepest folder whose path has no placeholder."""
+        self.id = _digest(self._full_path(self._name_template).encode())[:12]
+        """Stands for this path in a run record."""
         # Each template has a separate ledger, so that several jobs can write to one folder.
-        template_digest = _digest(self._name_template.encode())
-        self._ledger_path = self._full_path(f".idisc-list-{template_digest[:12]}.json")
+        self._ledger_name = f".idisc-list-{_digest(self._name_template.encode())[:12]}.json"
 
-    def name(self, values: Sequence[str | None]) -> str:
-        """Return the name of the file for one value of each placeholder, in the path's order.
+    def names(self, recipients: Collection[Values]) -> dict[Values, str]:
+        """Name the file of each recipient, who has one value for each placeholder, in the path's order.
 
-        It depends on these values alone, so an advisor's file keeps its name whoever else is on the roster.
+        No two recipients share a file, nor two values a folder, even where the file system ignores case.
         """
-        remaining_values = iter(values)
-        return _PLACEHOLDER.sub(lambda _: _safe_file_name(next(remaining_values)), self._name_template)
+        spellings = [
+            _told_apart({value: _safe_file_name(value) for value in column})
+            for column in zip(*recipients, strict=True)
+        ]
+        stems = {}
+        for values in recipients:
+            parts = [spelling[value] for spelling, value in zip(spellings, values, strict=True)]
+            stems[values] = self._filled(parts)[: -len(self.ending)]
+        # In "{a}-{b}.csv", different values can still add up to one name.
+        ending = self._name_template[-len(self.ending) :]
+        return {values: stem + ending for values, stem in _told_apart(stems).items()}
 
-    def claim(self, names: Collection[str] = ()) -> None:
-        """Check that the files can be written, so that a job can fail before it scores anyone.
+    def refuse_files_in_the_way(self, names: Iterable[str]) -> None:
+        """Refuse a path that has no ledger, and yet has a file with one of these `names`."""
+        if self.read_ledger() is None:
+            for name in names:
+                storage.refuse_other_file(self._root_as_given + name, "a list of this job", lambda _: False)
 
-        It refuses a folder that is not writable, two names that would be one file, and a file in the way.
-        `names` are the files that may be written. A path with no placeholder does not need them.
-        """
-        storage.require_writable(self.root)
-        folded_names: set[str] = set()
-        for name in names:
-            # Some file systems ignore case, and how an accent is encoded.
-            folded_name = unicodedata.normalize("NFD", name).casefold()
-            if folded_name in folded_names:
-                raise IDiscError(
-                    f"Two lists would both be {self._root_as_given}{name}. "
-                    "Give each placeholder in --list a folder of its own, or use a column of ids."
-                )
-            folded_names.add(folded_name)
-        names_to_write = names if self.split_by else [self._name_template]
-        self._refuse_foreign_files(names_to_write, self._read_ledger())
+    def read_ledger(self) -> Ledger | None:
+        """Return the ledger, or None if it is missing or damaged."""
+        if self._exists(self._ledger_name):
+            with suppress(ValueError):
+                tree = json.loads(storage.read_bytes(self._full_path(self._ledger_name)))
+                return _LEDGER_JSON.validate_python({"files": tree} if isinstance(tree, list) else tree)
+        return None
 
-    def write(self, sheets: dict[str, ListDocument]) -> None:
+    def write_ledger(self, ledger: Ledger) -> None:
+        storage.write_bytes(self._full_path(self._ledger_name), _LEDGER_JSON.dump_json(ledger))
+
+    def has_lists(self, ledger: Ledger) -> bool:
+        """Tell whether any file in the ledger is still there."""
+        return any(self._exists(name) for name, _ in ledger.files)
+
+    def write(
+        self, sheets: dict[str, ListDocument], as_of: str, ledger: Ledger
+    ) -> tuple[dict[str, Written], Ledger]:
         """Write each sheet to the file that its key names, and remove earlier lists that have no sheet now.
 
-        Every file is staged before any is replaced, so a failure in making one leaves the old lists whole.
+        Returns what became of each sheet, and the ledger with the files that are now there, for the caller
+        to complete and store. A file that cannot be written does not stop the others.
         """
-        earlier_files = self._read_ledger()
         render = RENDERER_BY_SUFFIX[self.ending]
+        contents = _for_each(lambda name: render(sheets[name]), sheets)
+        replaceable = {None, _digest(b""), *(digest for _, digest in ledger.files)}
+        known_names = {name for name, _ in ledger.files}
 
-        def stage(name: str) -> tuple[str, str]:
-            content = render(sheets[name])
-            storage.write_bytes(self._staging_path(name), content)
-            return name, _digest(content)
-
-        def move_in(name: str) -> None:
-            storage.move(self._staging_path(name), self._full_path(name))
-
-        try:
-            new_files = _map_in_threads(stage, sheets)
-            self._refuse_foreign_files(sheets, earlier_files)
-            # A run that is killed from here on leaves files of two nights, and the next must know both.
-            self._write_ledger(earlier_files + new_files)
-            for name, digest in earlier_files:
-                if name not in sheets and self._current_digest(name) == digest:
+        self.remove_partial_files([*known_names, *sheets])
+        for name in known_names - {*sheets, *ledger.inherited}:
+            if self._current_digest(name) in replaceable:
+                with suppress(IDiscError):  # It stays in the ledger, so the next run tries again.
                     storage.remove(self._full_path(name))
-            _map_in_threads(move_in, sheets)
-        except BaseException:
-            for name in sheets:
-                with suppress(IDiscError):
-                    storage.remove(self._staging_path(name))
-            raise
-        self._write_ledger(new_files)
 
-    def _refuse_foreign_files(self, names: Iterable[str], ledger: list[tuple[str, str]]) -> None:
-        """Raise IDiscError if a named file exists, is not empty, and has no digest in the ledger."""
-        replaceable_digests = {digest for _, digest in ledger} | {_digest(b"")}
-        for name in names:
-            digest = self._current_digest(name)
-            if digest is not None and digest not in replaceable_digests:
-                raise IDiscError(
-                    f"{self._root_as_given}{name} was not written by this --list, or has been edited since, "
-                    "so it was left alone. Move it, or write somewhere else."
-                )
+        # A run that is killed from here on leaves files of two nights, and the next must know both.
+        spares = _for_each(lambda name: self._free_name(name, as_of, sheets), sheets)
+        digests = {name: _digest(content) for name, content in contents.items()}
+        planned = [(target, digests[name]) for name in sheets for target in (name, spares[name])]
+        self.write_ledger(replace(ledger, files=ledger.files + planned))
+
+        def write_one(name: str) -> Written:
+            shown = self._root_as_given + name
+            notice = None
+            with suppress(IDiscError):
+                is_free = self._current_digest(name) in replaceable
+                if not is_free and name in known_names and storage.is_file(self._full_path(name)):
+                    kept_name = self._free_name(name, f"edited before {as_of}", sheets)
+                    storage.move(self._full_path(name), self._full_path(kept_name))
+                    notice = f"{shown} had been edited, and is kept as {posixpath.basename(kept_name)}."
+                if is_free or notice:
+                    storage.write_bytes(self._full_path(name), contents[name])
+                    return Written(name, notice)
+            try:
+                storage.write_bytes(self._full_path(spares[name]), contents[name])
+            except IDiscError as error:
+                return Written(None, str(error))
+            spare = posixpath.basename(spares[name])
+            return Written(spares[name], f"{shown} is in use or is not iDisc's, so its list is in {spare}.")
+
+        written = _for_each(write_one, sheets)
+        new_files = {file.name: digests[name] for name, file in written.items() if file.name}
+        others = [entry for entry in ledger.files if entry[0] not in new_files]
+        remaining = [(name, digest) for name, digest in others if self._exists(name)]
+        return written, replace(ledger, files=[*remaining, *new_files.items()])
+
+    def remove_partial_files(self, names: Iterable[str]) -> None:
+        """Remove what a killed run left of these files. A folder that cannot be read is passed over."""
+        names_by_folder = defaultdict(set)
+        for name in [*names, self._ledger_name]:
+            folder, file_name = posixpath.split(self._full_path(name))
+            names_by_folder[folder].add(file_name)
+
+        def clear(folder: str) -> None:
+            with suppress(IDiscError):
+                storage.remove_partial_files(folder, names_by_folder[folder])
+
+        _for_each(clear, names_by_folder)
+
+    def _free_name(self, name: str, remark: str, taken: Collection[str]) -> str:
+        """Return a name that no file has, made of `name` and a remark, such as "ada (2026-10-12).xlsx"."""
+        stem, ending = posixpath.splitext(name)
+        numbers = (f" {number}" if number > 1 else "" for number in count(1))
+        choices = (f"{stem} ({_safe_file_name(remark)}){number}{ending}" for number in numbers)
+        return next(choice for choice in choices if choice not in taken and not self._exists(choice))
+
+    def _exists(self, name: str) -> bool:
+        with suppress(IDiscError):  # In a folder that cannot be read, writing fails too, and is reported.
+            return storage.exists(self._full_path(name))
+        return False
 
     def _current_digest(self, name: str) -> str | None:
         """Return the digest of the named file as it is now, or None if it does not exist."""
-        path = self._full_path(name)
-        return _digest(storage.read_bytes(path)) if storage.exists(path) else None
+        try:
+            return _digest(storage.read_bytes(self._full_path(name))) if self._exists(name) else None
+        except IDiscError:
+            return "unreadable"
+
+    def _filled(self, parts: list[str]) -> str:
+        """Put each of `parts` for one placeholder of the path below `root`."""
+        remaining_parts = iter(parts)
+        return _PLACEHOLDER.sub(lambda _: next(remaining_parts), self._name_template)
 
     def _full_path(self, name: str) -> str:
         return f"{self.root}/{name}"
 
-    def _staging_path(self, name: str) -> str:
-        """Return a hidden path beside the named file. There it has that folder's permissions at once."""
-        folder, file_name = posixpath.split(self._full_path(name))
-        return f"{folder}/.{file_name}.waiting"
 
-    def _read_ledger(self) -> list[tuple[str, str]]:
-        """Return the name and digest of each file that an earlier run wrote."""
-        if not storage.exists(self._ledger_path):
-            return []
-        try:
-            return [(name, digest) for name, digest in json.loads(storage.read_bytes(self._ledger_path))]
-        except (ValueError, TypeError):
-            raise IDiscError(f"{self._ledger_path} is damaged. Remove it and the lists beside it.") from None
-
-    def _write_ledger(self, names_and_digests: list[tuple[str, str]]) -> None:
-        storage.write_bytes(self._ledger_path, json.dumps(names_and_digests).encode())
-
-
-def _map_in_threads(function: Callable[[str], Result], names: Iterable[str]) -> list[Result]:
-    """Call `function` on each name, several at a time, as much of a call is waiting for the storage."""
+def _for_each(function: Callable[[str], Result], names: Collection[str]) -> dict[str, Result]:
+    """Map each name to the function's result, with several calls at a time, as they wait for the storage."""
     with ThreadPoolExecutor(_WRITER_THREADS) as pool:
-        return list(pool.map(function, names))
+        return dict(zip(names, pool.map(function, names), strict=True))
+
+
+def _told_apart(names: dict[Key, str]) -> dict[Key, str]:
+    """Add a digest of its key, as in "005Ab%~1f2e3d4c", to each name that could be taken for another."""
+    uses = Counter(map(_folded, names.values()))
+    return {
+        key: name if uses[_folded(name)] == 1 else f"{name}%~{_digest(json.dumps(key).encode())[:8]}"
+        for key, name in names.items()
+    }
+
+
+def _folded(name: str) -> str:
+    """Spell a name as do the file systems that ignore case, and how an accent is encoded."""
+    return unicodedata.normalize("NFD", name.upper().casefold())
 
 
 def _safe_file_name(value: str | None) -> str:

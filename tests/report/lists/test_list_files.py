@@ -1,43 +1,60 @@
-"""The files that hold the lists."""
+"""The files that hold the lists: their names, and what happens to whatever is in their way."""
 
+import json
 import re
 import shutil
+import unicodedata
+import zipfile
+from hashlib import sha256
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from idisc_spark import IDiscError
-from idisc_spark.io import storage
-from idisc_spark.report.lists.files import ListFiles
+from idisc_spark.io import storage, stores
+from idisc_spark.report.lists.files import Ledger, ListFiles
 from tests.report.lists.documents import sheet
 
+NIGHT = "2026-10-12"
 
-def write(path, *owners):
+
+class Killed(BaseException):
+    pass
+
+
+def write(path, *owners, student="Zed"):
     files = ListFiles(path, ["advisor"])
-    files.write({files.name([owner]): sheet(owner) for owner in owners or [""]})
-    return path
+    names = files.names([(owner,) for owner in owners] or [()])
+    sheets = {name: sheet(names=[f"{student} of {values}"]) for values, name in names.items()}
+    written, ledger = files.write(sheets, NIGHT, files.read_ledger() or Ledger())
+    files.write_ledger(ledger)
+    return written
 
 
-def contents(folder):
-    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+def texts(folder):
+    """Every file but the ledger, hidden ones included."""
+    files = (file for file in folder.rglob("*") if file.is_file() and file.suffix != ".json")
+    return {str(file.relative_to(folder)): file.read_text("utf-8", "replace") for file in files}
 
 
-@given(st.lists(st.text("aZ./\\%(:\0 é", min_size=1, max_size=4), unique=True))
-@example(["..", "a/b", "a%2Fb", "a_b", "(none)", "CON", "x" * 300, "x" * 301, "{advisor}"])
-def test_each_value_has_a_different_and_plain_file_name(values):
-    names = [ListFiles("{advisor}/list.csv", ["advisor"]).name([value]) for value in [None, *values]]
-    assert len(set(names)) == len(names)
+@given(st.lists(st.text("aAZ./\\%~(:\0 éßsS", min_size=1, max_size=4), unique=True))
+@example(["..", "a/b", "a%2Fb", "a_b", "(none)", "CON", "x" * 300, "x" * 301, "{advisor}", "005Ab", "005aB"])
+def test_each_value_has_a_plain_file_name_that_no_file_system_confuses(values):
+    names = (
+        ListFiles("{advisor}/list.csv", ["advisor"]).names([(value,) for value in [None, *values]]).values()
+    )
+    assert len({unicodedata.normalize("NFD", name).casefold() for name in names}) == len(values) + 1
     for folder, _ in (name.split("/") for name in names):
         assert folder.isprintable()
-        assert len(folder.encode()) <= 100
+        assert len(folder.encode()) <= 110
         assert not re.search(r"^CON$|^\.|\.$|[\\:]", folder)
 
 
-def test_two_lists_never_share_a_file(tmp_path):
-    files = ListFiles(tmp_path / "{a}-{b}.csv", ["a", "b"])
-    with pytest.raises(IDiscError, match="Two lists"):
-        files.claim([files.name(["x-y", "z"]), files.name(["x", "Y-z"])])
+def test_only_names_that_would_be_one_file_are_changed():
+    names = ListFiles("{a}-{b}.csv", ["a", "b"]).names([("x-y", "z"), ("x", "y-z"), ("Ada", "z")])
+    assert len(set(names.values())) == 3
+    assert names["Ada", "z"] == "Ada-z.csv"
 
 
 def test_a_stale_list_goes_and_no_other_file_does(tmp_path):
@@ -49,32 +66,102 @@ def test_a_stale_list_goes_and_no_other_file_does(tmp_path):
     assert {file.stem for file in tmp_path.glob("*.csv")} == {"ada", "all", "bo last week", "cy"}
 
 
-def test_an_edited_list_is_not_replaced_and_nor_is_any_other(tmp_path):
-    write(tmp_path / "{advisor}.html", "ada", "bo")
-    (tmp_path / "bo.html").write_text("my notes")
-    before = contents(tmp_path)
-    with pytest.raises(IDiscError, match=r"bo\.html .* edited"):
-        write(tmp_path / "{advisor}.html", "cy", "bo")
-    assert contents(tmp_path) == before
+def test_each_edited_list_is_kept_and_tonights_has_the_usual_name(tmp_path):
+    path = tmp_path / "{advisor}" / "list.csv"
+    write(path, "ada", "bo")
+    for notes in ("my notes", "more notes"):
+        (tmp_path / "bo" / "list.csv").write_text(notes)
+        written = write(path, "ada", "bo", student="Tonight")
+        assert "had been edited" in written["bo/list.csv"].notice
+    write(path, "ada", "bo", student="Tonight")
+    found = texts(tmp_path)
+    assert found.pop(f"bo/list (edited before {NIGHT}).csv") == "my notes"
+    assert found.pop(f"bo/list (edited before {NIGHT}) 2.csv") == "more notes"
+    assert {name: "Tonight" in text for name, text in found.items()} == {
+        "ada/list.csv": True,
+        "bo/list.csv": True,
+    }
 
 
-@pytest.mark.parametrize("step", ["write_bytes", "move"])
-def test_a_failed_night_is_mended_by_the_next(tmp_path, monkeypatch, step):
-    files = ListFiles(tmp_path / "{advisor}.csv", ["advisor"])
-    real_step = getattr(storage, step)
-    files.write({name: sheet(names=["first"]) for name in ("ada.csv", "bo.csv")})
-    before = contents(tmp_path)
+def test_a_workbook_that_a_server_has_rewritten_stops_nothing(tmp_path):
+    write(tmp_path / "list.xlsx")
+    with zipfile.ZipFile(tmp_path / "list.xlsx", "a") as book:
+        book.writestr("customXml/item1.xml", "<properties/>")
+    rewritten = (tmp_path / "list.xlsx").read_bytes()
+    ListFiles(tmp_path / "list.xlsx", []).refuse_files_in_the_way(["list.xlsx"])
+    assert write(tmp_path / "list.xlsx", student="Tonight")["list.xlsx"].name == "list.xlsx"
+    assert (tmp_path / f"list (edited before {NIGHT}).xlsx").read_bytes() == rewritten
 
-    def fails_for_bo(path, other):
-        if "bo.csv" in path:
-            raise IDiscError("The disk is full.")
-        real_step(path, other)
+
+def test_a_list_goes_beside_a_file_that_is_not_ours_until_that_is_moved(tmp_path):
+    write(tmp_path / "{advisor}.csv", "ada")
+    (tmp_path / "bo.csv").write_text("my notes")
+    for student in ("First", "Second"):
+        write(tmp_path / "{advisor}.csv", "bo", student=student)
+        assert texts(tmp_path).keys() == {"bo.csv", f"bo ({NIGHT}).csv"}
+        assert student in texts(tmp_path)[f"bo ({NIGHT}).csv"]
+    assert texts(tmp_path)["bo.csv"] == "my notes"
+    (tmp_path / "bo.csv").unlink()
+    write(tmp_path / "{advisor}.csv", "bo")
+    assert texts(tmp_path).keys() == {"bo.csv"}
+
+
+def test_a_locked_file_or_folder_keeps_no_other_list_back(tmp_path, monkeypatch):
+    path, rename = tmp_path / "{advisor}" / "list.csv", stores.ArrowStore.rename
+    write(path, "ada", "bo", "cy")
+
+    def locked(store, source, target):
+        if target.endswith("/ada/list.csv") or "/bo/" in target:
+            raise PermissionError(13, "in use")
+        rename(store, source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage, step, fails_for_bo)
-        with pytest.raises(IDiscError, match="full"):
-            files.write({name: sheet(names=["second"]) for name in ("ada.csv", "bo.csv")})
-    assert contents(tmp_path) == before or step == "move"
-    files.write({"bo.csv": sheet(names=["third"])})
-    assert [file.name for file in tmp_path.glob("*.csv*")] == ["bo.csv"]
-    assert "third" in (tmp_path / "bo.csv").read_text()
+        patch.setattr(stores.ArrowStore, "rename", locked)
+        written = write(path, "ada", "bo", "cy", student="Tonight")
+    assert [file.name for file in written.values()] == [f"ada/list ({NIGHT}).csv", None, "cy/list.csv"]
+    assert "Permission denied" in written["bo/list.csv"].notice
+    assert not any(file.notice for file in write(path, "ada", "bo", "cy").values())
+    assert texts(tmp_path).keys() == {"ada/list.csv", "bo/list.csv", "cy/list.csv"}
+
+
+def test_a_path_that_has_never_had_lists_refuses_a_file_in_the_way(tmp_path):
+    (tmp_path / "roster.csv").write_text("mine")
+    with pytest.raises(IDiscError, match="left alone"):
+        ListFiles(tmp_path / "roster.csv", []).refuse_files_in_the_way(["roster.csv"])
+
+
+@pytest.mark.parametrize("victim", ["ada/list.csv", "cy/list.csv", ".json"])
+def test_a_killed_run_leaves_nothing_after_the_next(tmp_path, monkeypatch, victim):
+    path, rename = tmp_path / "{advisor}" / "list.csv", stores.ArrowStore.rename
+    write(path, "ada", "bo")
+
+    def killed(store, source, target):
+        if target.endswith(victim):
+            raise Killed
+        rename(store, source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(stores.ArrowStore, "rename", killed)
+        patch.setattr(stores.ArrowStore, "remove_file", lambda *_: None)
+        with pytest.raises(Killed):
+            write(path, "ada", "bo", "cy", student="Killed")
+    assert list(tmp_path.rglob("*.partial"))
+    assert write(path, "bo", student="Next")["bo/list.csv"].notice is None
+    assert texts(tmp_path).keys() == {"bo/list.csv"}
+
+
+def test_the_ledger_and_the_leftovers_of_release_0_2_0_are_known(tmp_path):
+    for name in ("ada.csv", "bo.csv", ".ada.csv.waiting", f".{'a1' * 16}.partial", ".mine.partial"):
+        storage.write_bytes(tmp_path / name, b"old")
+    ledger = tmp_path / f".idisc-list-{sha256(b'{advisor}.csv').hexdigest()[:12]}.json"
+    ledger.write_text(json.dumps([[name, sha256(b"old").hexdigest()] for name in ("ada.csv", "bo.csv")]))
+    write(tmp_path / "{advisor}.csv", "ada")
+    assert texts(tmp_path).keys() == {"ada.csv", ".mine.partial"}
+
+
+def test_a_damaged_ledger_stops_nothing_and_loses_nothing(tmp_path):
+    write(tmp_path / "list.csv", student="First")
+    next(tmp_path.glob(".idisc-list-*")).write_text("{")
+    write(tmp_path / "list.csv", student="Second")
+    assert "First" in texts(tmp_path)["list.csv"]
+    assert "Second" in texts(tmp_path)[f"list ({NIGHT}).csv"]
