@@ -159,6 +159,14 @@ FIRST_ROWS = 1_000
 # A column counts as having numeric dates if more than this share of its first values are such. A stray one
 # among other forms is one unreadable row, and must not get the whole table refused as ambiguous.
 MAX_STRAY_DATE_SHARE = 0.01
+# So many rows with day and month the other way round are no slip of the hand, and others among them will be
+# misread unseen.
+MIN_SWAPPED_ROWS = 3
+# Any day of a month is within this many days of one over 12, whose order is sure. A date that is further from
+# every such day is no part of a running log.
+MAX_DAYS_TO_A_SURE_DATE = 14
+# A file with fewer days could have them on the same day of different months by chance.
+MIN_SCATTERED_DAYS = 3
 # A text column in a sum is taken for dates if more than this share of its first values look like dates.
 # A majority decides, so that a stray value does not change how the column is read.
 MIN_DATE_SHARE_IN_SUM = 0.5

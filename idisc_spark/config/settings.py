@@ -70,6 +70,8 @@ class TableSettings(Section):
 
     date_order: DateOrder | None = None
     time_format: str | None = None
+    language: Annotated[list[str], BeforeValidator(_as_list)] = []
+    """The languages of month names, as codes such as "fr": those that the user set or that values fit."""
     seen_formats: dict[str, Annotated[str, Field(pattern=NUMERIC_DATE_FORMAT)]] = {}
     """For each column with a day and a month as numbers, the format that its values proved."""
     decimal_marks: dict[str, DecimalMark] = {}
@@ -85,6 +87,17 @@ class TableSettings(Section):
         # All the columns of a table have the same order.
         first_format = next(iter(self.seen_formats.values()))
         return "day-first" if first_format.startswith("%d") else "month-first"
+
+    @field_validator("language")
+    @classmethod
+    def _check_language(cls, languages: list[str]) -> list[str]:
+        codes = [language.replace("-", "_") for language in languages]
+        for code in codes:
+            from babel import localedata  # Most configs name none, and need not wait for it.
+
+            if code not in localedata.locale_identifiers():
+                raise ValueError(f'"{code}" is not the code of a language, such as "fr" or "pt_BR"')
+        return codes
 
     @field_validator("time_format")
     @classmethod

@@ -1,4 +1,4 @@
-"""The columns of a source: repeated names, and columns that some or all of its files lack."""
+"""The columns of a source: repeated names, columns that files lack, and dates on which files disagree."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from idisc_spark.config.spelling import normal_name
+from idisc_spark.spark.columns.date_agreement import DISAGREEMENTS, count_dates, find_disagreements
 from idisc_spark.spark.columns.expressions import LACKING, quoted
 from idisc_spark.spark.columns.values import find_field
 
@@ -48,16 +49,43 @@ def mark_lacking_columns(
     if not message_by_name:
         return frame
 
-    marked_columns = {}
+    messages_by_column = {}
     for column in frame.columns:
         # Metadata sits on top-level columns, so each also carries the messages of its nested fields.
         prefix = f"{normal_name(column)}."
         messages = {name: text for name, text in message_by_name.items() if f"{name}.".startswith(prefix)}
         if messages:
-            marked_columns[column] = F.col(quoted(column)).alias(column, metadata={LACKING: messages})
-    if not marked_columns:
+            messages_by_column[column] = messages
+    return _with_metadata(frame, LACKING, messages_by_column)
+
+
+def mark_mixed_dates(
+    frame: DataFrame, files: SourceFiles, cells_by_column: Mapping[str, Sequence[tuple[str, str]]]
+) -> DataFrame:
+    """Mark each column that has numeric dates with whether they agree on the order of day and month.
+
+    `cells_by_column` is a sample from all over the source, with each cell's file and text. Only a reader
+    knows the files, and this saves a pass over the column. A fault is raised if the column is read as times.
+    """
+    sentences_by_column = {}
+    for column, cells in cells_by_column.items():
+        sentences = find_disagreements(count_dates(cells), is_log=files.holds_events)
+        if sentences:
+            sentences_by_column[column] = sentences
+    return _with_metadata(frame, DISAGREEMENTS, sentences_by_column)
+
+
+def _with_metadata(frame: DataFrame, key: str, value_by_column: Mapping[str, dict[str, str]]) -> DataFrame:
+    """Add an entry to the metadata of some of the columns, and keep their other entries."""
+    if not value_by_column:
         return frame
-    return frame.select(*(marked_columns.get(column, F.col(quoted(column))) for column in frame.columns))
+    columns = []
+    for field in frame.schema:
+        column = F.col(quoted(field.name))
+        if field.name in value_by_column:
+            column = column.alias(field.name, metadata=field.metadata | {key: value_by_column[field.name]})
+        columns.append(column)
+    return frame.select(*columns)
 
 
 def _lacking_column_messages(

@@ -11,7 +11,7 @@ from idisc_spark.config.spelling import normal_name
 from idisc_spark.io.catalog import columns_sql
 from idisc_spark.spark.columns.expressions import MALFORMED, quoted
 
-from .columns import mark_lacking_columns, text_schema
+from .columns import mark_lacking_columns, mark_mixed_dates, text_schema
 from .files import BLOCK_START, FILE, LINE_ORDER, FileGroup, SourceFiles
 from .layout import Layout, Row, sniff
 from .records import BOM, join_batches_into_records
@@ -31,13 +31,14 @@ def read_delimited(files: SourceFiles) -> DataFrame:
     """
     file_groups = files.group_by_first_line(lambda line: line)
     layout_by_path = _sniff_layouts(files, file_groups)
-    paths_for_python = _paths_that_need_python(files, file_groups)
+    scan = scan_lines(files, file_groups)
     paths_by_reading = defaultdict(list)
     for path, layout in layout_by_path.items():
-        paths_by_reading[layout, path in paths_for_python].append(path)
+        paths_by_reading[layout, path in scan.paths_with_open_quotes].append(path)
 
     frames = []
     columns_by_file = {}
+    cells_by_column = defaultdict(list)
     first_spellings: dict[str, str] = {}
     for (layout, needs_python), paths in paths_by_reading.items():
         file_columns = text_schema(layout.column_names).fieldNames()
@@ -48,11 +49,16 @@ def read_delimited(files: SourceFiles) -> DataFrame:
         frame = _read_with_layout(files, paths, layout, columns, needs_python)
         header_rows = [row for path in paths for row in layout_by_path[path].rows_above_data]
         frames.append(_drop_headers_and_empty_rows(frame, columns, header_rows))
+        for path in paths:
+            for line in scan.drawn_lines.get(path, []):
+                for column, cell in zip(columns, layout.dialect.cells(line), strict=False):
+                    cells_by_column[column].append((path, cell))
 
     union = frames[0]
     for frame in frames[1:]:
         union = union.unionByName(frame, allowMissingColumns=True)
-    return mark_lacking_columns(union, files, columns_by_file)
+    union = mark_lacking_columns(union, files, columns_by_file)
+    return mark_mixed_dates(union, files, cells_by_column)
 
 
 def _sniff_layouts(files: SourceFiles, file_groups: list[FileGroup]) -> dict[str, Layout]:
@@ -86,18 +92,6 @@ def _sniff_file(files: SourceFiles, path: str, head: list[str]) -> Layout:
         comment_mark = str(files.table.options["comment"])
         lines = [line for line in head if not line.startswith(comment_mark)]
     return sniff(lines or head, files.table.names, files.table.options, path)
-
-
-def _paths_that_need_python(files: SourceFiles, file_groups: list[FileGroup]) -> set[str]:
-    """Return the paths of the files that Spark cannot parse line by line, and Python must prepare.
-
-    Those are all the files if the encoding is not UTF-8, and otherwise those with an unclosed quote on a
-    line. The scan for such quotes also refuses files that have bad bytes or repeat one another.
-    """
-    if files.table.encoding not in (None, "utf-8", "utf-8-sig"):
-        return set(files.paths)
-    head_by_path = {group.paths[0]: group.head for group in file_groups}
-    return scan_lines(files, head_by_path)
 
 
 def _read_with_layout(

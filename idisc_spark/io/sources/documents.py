@@ -16,8 +16,8 @@ from pyspark.sql import functions as F
 from idisc_spark.errors import IDiscError
 from idisc_spark.spark.columns.expressions import MALFORMED
 
-from .columns import text_schema
-from .files import FILE, SourceFiles, path_from_uri
+from .columns import mark_mixed_dates, text_schema
+from .files import FILE, SourceFiles
 
 # A logger's prefix is sought in this many lines, as a log may start with a few that hold no event.
 LINES_SEARCHED_FOR_A_PREFIX = 20
@@ -54,7 +54,8 @@ def read_json(files: SourceFiles) -> DataFrame:
     """
     field_names = files.table.names
     paths_by_layout: dict[JsonLayout, list[str]] = defaultdict(list)
-    for group in files.group_by_first_line(_layout_key):
+    file_groups = files.group_by_first_line(_layout_key)
+    for group in file_groups:
         paths_by_layout[sniff_json(group.head, field_names)] += group.paths
     for layout, paths in paths_by_layout.items():
         if layout.is_multiline:
@@ -64,9 +65,14 @@ def read_json(files: SourceFiles) -> DataFrame:
     # Spark's JSON reader will do if nothing is wrapped, and one `multiLine` setting suits all the files.
     multiline_settings = {layout.is_multiline for layout in paths_by_layout}
     if len(multiline_settings) == 1 and not any(layout.needs_unwrapping for layout in paths_by_layout):
-        reader = files.reader(multiLine=multiline_settings.pop()).options(**_PARSER_OPTIONS)
-        events = reader.json(files.table.path, schema, encoding=files.table.encoding)
-        return files.rows_from(events, files.paths)
+        reader = files.reader(multiLine=True in multiline_settings).options(**_PARSER_OPTIONS)
+        events = files.rows_from(
+            reader.json(files.table.path, schema, encoding=files.table.encoding), files.paths
+        )
+        has_an_event_a_line = set(paths_by_layout) == {JsonLayout(False, False, ())}
+        if has_an_event_a_line and any(group.has_numeric_dates for group in file_groups):
+            return mark_mixed_dates(events, files, _draw_texts(files))
+        return events
 
     frames = [_read_event_texts(files, paths, layout) for layout, paths in paths_by_layout.items()]
     event_texts = frames[0]
@@ -78,6 +84,18 @@ def read_json(files: SourceFiles) -> DataFrame:
     fields = F.inline(F.array(parsed_event))
     other_columns = [event_texts[name] for name in event_texts.columns if name != "value"]
     return event_texts.select(fields, *other_columns)
+
+
+def _draw_texts(files: SourceFiles) -> dict[str, list[tuple[str, str]]]:
+    """Draw events from all over files of JSON lines, and list the file and text of each top-level field."""
+    texts_by_field = defaultdict(list)
+    for path, lines in files.draw_lines().items():
+        for line in lines:
+            with suppress(ValueError, AttributeError):  # A malformed line is counted later.
+                for name, value in from_json(line).items():
+                    if isinstance(value, str):
+                        texts_by_field[name].append((path, value))
+    return texts_by_field
 
 
 def _layout_key(first_line: Column) -> Column:
@@ -111,7 +129,7 @@ def sniff_json(head: list[str], field_names: Sequence[str]) -> JsonLayout:
 
 def _leaves_document_open(line: str) -> bool:
     """Return whether a line of JSON ends with an opening bracket, or starts a list and does not end it."""
-    return line.endswith(("{", "[")) or (line[0] == "[" and line[-1] != "]")
+    return line.endswith(("{", "[")) or (line.startswith("[") and not line.endswith("]"))
 
 
 def _steps_to_events(node: Any, field_names: Sequence[str]) -> tuple[str, ...]:
@@ -132,7 +150,8 @@ def _steps_to_events(node: Any, field_names: Sequence[str]) -> tuple[str, ...]:
 def _is_envelope(node: dict[str, Any], key: str, field_names: Sequence[str]) -> bool:
     """Return whether the JSON object `node` is not an event, but only wraps the events under its `key`.
 
-    That is so for xAPI's envelopes, and wherever more of `field_names` are under `key` than beside it.
+    That is so for xAPI's and Caliper's envelopes, and wherever more of `field_names` are under `key` than
+    beside it.
     """
     value = node[key]
     content = value[0] if isinstance(value, list) and value else value
@@ -141,7 +160,8 @@ def _is_envelope(node: dict[str, Any], key: str, field_names: Sequence[str]) -> 
     # An xAPI event is called a statement, and always has an `actor`.
     has_xapi_key = key in ("statement", "statements") and "actor" not in node
     has_xapi_content = content == [] or "actor" in content_keys or "statement" in content_keys
-    if has_xapi_key and has_xapi_content:
+    is_caliper_data = key == "data" and "sensor" in node and isinstance(value, list)
+    if (has_xapi_key and has_xapi_content) or is_caliper_data:
         return True
     return len(content_keys & set(field_names)) > len(node.keys() & set(field_names))
 
@@ -202,6 +222,6 @@ def _require_one_document_a_file(files: SourceFiles, paths: list[str]) -> None:
     faulty_document = documents.where(~is_one_document).select(FILE).first()
     if faulty_document:
         raise IDiscError(
-            f"{path_from_uri(faulty_document[FILE])} is cut short, or holds several JSON documents that are "
+            f"{files.path_of(faulty_document[FILE])} is cut short, or holds several JSON documents that are "
             "not one array. Save every file with one event a line, as `jq -c` does."
         )

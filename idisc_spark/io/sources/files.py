@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from operator import eq
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -12,6 +14,7 @@ from pyspark.sql import functions as F
 
 from idisc_spark.config.sources import Table
 from idisc_spark.errors import IDiscError
+from idisc_spark.spark.columns.date_agreement import NUMERIC_DATE
 from idisc_spark.thresholds import FIRST_ROWS
 
 from .records import BOM
@@ -27,6 +30,9 @@ LINE_ORDER = "_line_order"
 FEW_FILES = 12
 # A line is cut to this length before it is fetched to the driver, as one line of JSON can be a whole file.
 MAX_HEAD_LINE_BYTES = 200_000
+# A sample of lines has about this many bytes, which is some thousands of rows, shared among the files.
+_SAMPLE_BYTES = 500_000
+_FEWEST_SAMPLE_BYTES_OF_A_FILE = 2_000
 
 _SPARK_FILE_URI = "_metadata.file_path"
 # Java's names for the encodings that Spark must decode before it can split a file into lines.
@@ -41,6 +47,11 @@ class FileGroup(NamedTuple):
     paths: list[str]
     head: list[str]
     """The first lines of the first of these files."""
+
+    @property
+    def has_numeric_dates(self) -> bool:
+        """Whether `head` has a date such as 25/09/26, whose order of day and month must be checked."""
+        return bool(re.search(NUMERIC_DATE, "\n".join(self.head)))
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,11 @@ class SourceFiles:
         needs_recursive_lookup = not partition_columns and len(all_uris) > len(default_read.inputFiles())
         return cls(spark, table, role, paths, needs_recursive_lookup)
 
+    @property
+    def holds_events(self) -> bool:
+        """Whether the files are a log, and not a roster or a lookup."""
+        return self.role.startswith("events") and not re.search(r"\.lookup\.\d+$", self.role)
+
     def reader(self, **defaults: str | bool) -> DataFrameReader:
         """Return a Spark reader that reaches all the files. The user's `options` override `defaults`."""
         options = {"recursiveFileLookup": self.needs_recursive_lookup} | defaults | self.table.options
@@ -99,18 +115,51 @@ class SourceFiles:
             # This is `path_from_uri` in SQL. A plus sign is escaped, or `url_decode` would make it a space.
             decoded_uri = F.url_decode(F.replace(file_uri, F.lit("+"), F.lit("%2B")))
             file_path = F.regexp_replace(decoded_uri, "^file:/+", "/")
-            frame = frame.where(file_path.isin(list(paths)))
+            reported_paths = [self._reported_paths[path] for path in paths if path in self._reported_paths]
+            frame = frame.where(file_path.isin(reported_paths))
         if with_file_column or self.table.overlap:
             frame = frame.withColumn(FILE, file_uri)
         return frame
 
     def refuse_empty(self) -> None:
         """Refuse the source if one of its files has no bytes, which is what a failed download leaves."""
-        sizes = self.reader().format("binaryFile").load(self.table.path).select(_SPARK_FILE_URI, "length")
-        paths_with_bytes = {path_from_uri(uri) for uri, length in sizes.collect() if length}
         for path in self.paths:
-            if path not in paths_with_bytes and not _MAY_BE_EMPTY.search(path):
+            if path not in self._reported_paths and not _MAY_BE_EMPTY.search(path):
                 raise IDiscError(f"{path} is empty. Export it again, or remove it.")
+
+    def path_of(self, uri: str) -> str:
+        """Return the one of `paths` that a row's `FILE` stands for, which is the one that ends most alike.
+
+        A platform need not spell a file's folder in its rows as it does in a listing: one may have a scheme
+        such as `dbfs:`, or a mount point, where the other has none.
+        """
+        reported_path = path_from_uri(uri)
+        namesakes = self._paths_by_name.get(reported_path.rpartition("/")[2], self.paths)
+        if reported_path in namesakes:
+            return reported_path
+        parts = reported_path.split("/")[::-1]
+        return max(namesakes, key=lambda path: list(map(eq, path.split("/")[::-1], parts)))
+
+    @cached_property
+    def _paths_by_name(self) -> dict[str, list[str]]:
+        """Group the paths by their last part."""
+        paths_by_name = defaultdict(list)
+        for path in self.paths:
+            paths_by_name[path.rpartition("/")[2]].append(path)
+        return paths_by_name
+
+    @cached_property
+    def _reported_paths(self) -> dict[str, str]:
+        """Map the path of each file that has any bytes to that path as its rows spell it. This runs a job."""
+        sizes = self.reader().format("binaryFile").load(self.table.path).select(_SPARK_FILE_URI, "length")
+        uris = {uri for uri, length in sizes.collect() if length}
+        reported_paths = {self.path_of(uri): path_from_uri(uri) for uri in uris}
+        if len(reported_paths) < len(uris):
+            raise IDiscError(
+                f"The files of `{self.role}.path` changed while they were listed, or the platform names them "
+                "in two ways that cannot be matched. Run it again, or load them into a table and name that."
+            )
+        return reported_paths
 
     @property
     def line_encoding(self) -> str:
@@ -140,6 +189,19 @@ class SourceFiles:
         }
         return self.rows_from(lines, paths, with_file_column=True).withColumns(order_columns)
 
+    def is_drawn(self) -> Column:
+        """Return a condition on `read_lines` that draws lines at random from all over each file."""
+        bytes_of_a_file = max(_SAMPLE_BYTES // len(self.paths), _FEWEST_SAMPLE_BYTES_OF_A_FILE)
+        return F.rand(seed=0) * F.col("_metadata.file_size") < bytes_of_a_file
+
+    def draw_lines(self) -> dict[str, list[str]]:
+        """Fetch the lines of `is_drawn` to the driver, by the path of their file. This reads every line."""
+        lines = self.read_lines(self.paths).where(self.is_drawn() & F.col("value").isNotNull())
+        lines_by_path = defaultdict(list)
+        for uri, line in lines.select(FILE, F.col("value").cast("binary")).collect():
+            lines_by_path[self.path_of(uri)].append(line.decode(self.line_encoding, "replace"))
+        return lines_by_path
+
     def read_head(self, path: str) -> list[str]:
         """Fetch the first lines of one file to the driver, without those that hold only empty cells."""
         first_block = self.read_lines([path]).where(F.col(BLOCK_START) == 0)
@@ -147,7 +209,7 @@ class SourceFiles:
         head = []
         for (content,) in first_block.select(line_bytes).head(FIRST_ROWS):
             line = bytes(content or b"").decode(self.line_encoding, "replace").removeprefix(BOM)
-            has_text = bool(line.strip(', \t;|"'))
+            has_text = bool(re.search(r'[^\s,;|"]', line))
             # A lone quote opens or closes a cell that spans lines, so its line is needed too.
             if has_text or line.count('"') == 1:
                 head.append(line)
@@ -180,7 +242,7 @@ class SourceFiles:
         first_line_hashes = lines.groupBy(FILE).agg(F.min_by(key_hash, LINE_ORDER))
         paths_by_hash = defaultdict(list)
         for uri, first_line_hash in sorted(first_line_hashes.collect()):
-            paths_by_hash[first_line_hash].append(path_from_uri(uri))
+            paths_by_hash[first_line_hash].append(self.path_of(uri))
         return list(paths_by_hash.values())
 
 

@@ -39,7 +39,7 @@ def sniff(
     rows_by_dialect = {}
     for dialect in _candidate_dialects(lines, options):
         rows = [dialect.cells(record) for record in join_into_records(lines, dialect)]
-        rows_by_dialect[dialect] = [row for row in rows if any(row)]
+        rows_by_dialect[dialect] = [row for row in rows if "".join(row).strip()]
     dialect = max(rows_by_dialect, key=lambda dialect: _dialect_score(dialect, rows_by_dialect[dialect]))
 
     rows = rows_by_dialect[dialect]
@@ -136,7 +136,7 @@ def _column_names(header: Row, width: int, filled_columns: set[int]) -> list[str
     """Turn the header's cells into column names, with a name for every column that holds data."""
     names = [" ".join(cell.split()) for cell in header]
     # Spare delimiters at the end of the header make no columns.
-    while not names[-1] and len(names) - 1 not in filled_columns:
+    while len(names) > 1 and not names[-1] and len(names) - 1 not in filled_columns:
         names.pop()
     if len(names) < width:
         last_filled_column = max(filled_columns, default=0)
@@ -156,7 +156,14 @@ def _has_r_row_names(rows: Sequence[Row], width: int) -> bool:
     has_only_words = all(cell[:1].isalpha() for cell in first_row)
     second_row_is_data = has_digit(str(later_rows[:1]))
     first_cells_are_unique = len({row[0] for row in later_rows}) == len(later_rows)
-    return is_one_cell_short and has_only_words and second_row_is_data and first_cells_are_unique
+    rows_are_full = all(len(row) >= width for row in later_rows)
+    return (
+        is_one_cell_short
+        and has_only_words
+        and second_row_is_data
+        and first_cells_are_unique
+        and rows_are_full
+    )
 
 
 def _filled_columns(rows: Sequence[Row], width: int) -> set[int]:

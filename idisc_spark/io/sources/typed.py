@@ -13,7 +13,7 @@ from pyspark.sql.types import DataType, NumericType, StructType
 
 from idisc_spark.config.spelling import normal_name
 from idisc_spark.errors import IDiscError
-from idisc_spark.io.storage import read_bytes
+from idisc_spark.io.storage import read_end
 from idisc_spark.spark.columns.expressions import leaves, quoted
 
 from .columns import mark_lacking_columns
@@ -144,13 +144,21 @@ def _schema_with_nanoseconds_as_integers(path: str) -> _FileSchema:
 
 
 def _read_parquet_schema(path: str) -> pa.Schema:
-    """Read a Parquet file's schema on the driver. Refuse a file that is empty or is not Parquet."""
+    """Read a Parquet file's schema from its footer. Refuse a file that is empty or is not Parquet."""
     is_local = os.path.isfile(path)
     try:
-        file = pq.ParquetFile(path if is_local else pa.BufferReader(read_bytes(path)))
+        file = pq.ParquetFile(path if is_local else pa.BufferReader(_fetch_footer(path)))
     except pa.ArrowInvalid:
         is_empty = is_local and os.path.getsize(path) == 0
         fault = "is empty" if is_empty else "is not a Parquet file"
         raise IDiscError(f"{path} {fault}. Export it again, or remove it.") from None
     with file:
         return file.schema.to_arrow_schema()
+
+
+def _fetch_footer(path: str) -> bytes:
+    """Fetch the end of a remote Parquet file, which has its schema, and which Arrow can open by itself."""
+    # The file ends with the footer's length in four bytes, and then with the format's mark.
+    ending = read_end(path, 8)
+    footer_length = int.from_bytes(ending[:4], "little") if ending.endswith(b"PAR1") else 0
+    return read_end(path, footer_length + len(ending))

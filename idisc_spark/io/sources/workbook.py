@@ -13,7 +13,7 @@ from idisc_spark.config.sources import Table
 from idisc_spark.errors import IDiscError, suggest_nearest
 from idisc_spark.thresholds import FIRST_ROWS, MAX_WORKBOOK_BYTES
 
-from .columns import text_schema
+from .columns import mark_mixed_dates, text_schema
 from .files import SourceFiles
 from .layout import Row, find_header
 
@@ -37,7 +37,11 @@ def read_workbook(files: SourceFiles) -> DataFrame:
     for row in rows[data_start:]:
         if row != header_row:
             data_rows.append([cell or None for cell in _pad_or_cut(row, len(column_names))])
-    return files.spark.createDataFrame(data_rows, text_schema(column_names))
+    schema = text_schema(column_names)
+    cells_by_column = {
+        name: [(path, row[index] or "") for row in data_rows] for index, name in enumerate(schema.names)
+    }
+    return mark_mixed_dates(files.spark.createDataFrame(data_rows, schema), files, cells_by_column)
 
 
 def _fetch_workbook(files: SourceFiles) -> bytes:

@@ -11,16 +11,17 @@ from idisc_spark.config.settings import DateOrder, TableSettings
 from idisc_spark.errors import IDiscError
 from idisc_spark.thresholds import MAX_STRAY_DATE_SHARE
 
+from .date_agreement import DATE_PART, DISAGREEMENTS, find_disagreements
 from .expressions import first_values
 from .values import Field
 
 _ORDERS: tuple[DateOrder, ...] = ("day-first", "month-first")
 _ONE_TO_31 = r"[1-9]|[12]\d|3[01]"
 _NUMERIC_DATE = (
-    r"^\s*(?:[A-Za-z]+\.?,? )?"  # A weekday.
+    r"^\s*(?:[^\d\s]+\s)?"  # A weekday.
     rf"0?(?P<first>{_ONE_TO_31})(?P<separator>[-/.]) ?"
     rf"0?(?P<second>{_ONE_TO_31})[-/.] ?"
-    r"(?P<year>\d{4}|\d\d)(?P<time_of_day>[\s,T:].*)?$"
+    r"(?P<year>\d{4}|\d\d)\.?(?P<time_of_day>[\s,،T:].*)?$"
 )
 
 
@@ -102,6 +103,36 @@ def infer_date_formats(
     # No country writes the month first between dots. Any other date left is like 9/9/26, and settles nothing.
     all_have_dots = all(date.separator == "." for date in all_dates)
     return _usual_formats(dates_by_column, "day-first") if all_have_dots else {}
+
+
+def refuse_mixed_orders(
+    frame: DataFrame, field: Field, values: list[str], table: TableSettings, role: str
+) -> None:
+    """Raise IDiscError if some of a column's dates have day and month in another order than `table` reads.
+
+    `values` are the column's first. If they have numeric dates, the whole column is read for this, unless its
+    reader has judged a sample from all over its files.
+    """
+    order = table.order or ""
+    if table.time_format and "%m" in table.time_format:
+        codes = re.search(r"%([dm])\W+%[dm]\W+%[yY]", table.time_format)
+        if codes is None:
+            return  # As with "%y/%m/%d", its first two numbers are not the day and the month.
+        order = "day-first" if codes[1] == "d" else "month-first"
+
+    sentences = frame.select(field.column).schema[0].metadata.get(DISAGREEMENTS)
+    if sentences is None:
+        if not _numeric_dates_in(values):
+            return
+        date_counts = frame.groupBy(F.regexp_extract(field.column, DATE_PART, 1)).count().collect()
+        counts = {("", text): rows for text, rows in date_counts if text}
+        sentences = find_disagreements(counts, is_log=role == "events")
+    if sentences.get(order):
+        raise IDiscError(
+            f"The dates in the {role} column `{field.name}` disagree on the order of day and month: "
+            f"{sentences[order]} Export them again in one form, best as 2026-09-07. If they are right as "
+            f"they are read, convert them yourself with `to_timestamp` in `{role}.columns`."
+        )
 
 
 def _numeric_dates_in(values: list[str]) -> list[_NumericDate]:

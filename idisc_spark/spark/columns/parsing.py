@@ -14,6 +14,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Token, TokenType
 
 SPARK_DIALECT = Dialect.get_or_raise("spark")
+_CALLS_WITHOUT_PARENTHESES = (TokenType.CURRENT_DATE, TokenType.CURRENT_TIMESTAMP)
 
 
 def parse_sql(sql: str) -> exp.Expr | None:
@@ -109,6 +110,8 @@ def rewrite_columns_and_calls(
         elif text.isidentifier() and _is_opening_parenthesis(tokens, index + 1):
             open_calls.append(_OpenCall(name=text))
             copied_to = tokens[index + 1].end + 1
+        elif token.token_type in _CALLS_WITHOUT_PARENTHESES and not innermost.arguments[-1].endswith("."):
+            innermost.write(rewrite_call(text, [""]))
         elif token.token_type == TokenType.R_PAREN:
             closed = open_calls.pop()
             open_calls[-1].write(rewrite_call(closed.name, closed.arguments))

@@ -9,6 +9,7 @@ into ISO form with a zone, which Spark reads in the same way under every setting
 """
 
 import re
+from collections.abc import Sequence
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -16,7 +17,8 @@ from pyspark.sql import functions as F
 from idisc_spark.config.modes import DAY
 from idisc_spark.config.settings import NUMERIC_DATE_FORMAT, DateOrder
 
-from .time_patterns import EPOCH, MONTHS, SERIAL, TimePattern, time_pattern
+from .month_names import MONTHS, replacements_for
+from .time_patterns import EPOCH, SERIAL, TimePattern, time_pattern
 
 # The ranges in which a number is a time. They do not overlap, and they leave out counts of days and
 # placeholders such as 0. `EPOCH` and `SERIAL` are the same ranges for text.
@@ -48,24 +50,35 @@ def parse_time(
     order: DateOrder | None = None,
     time_format: str | None = None,
     usual_format: str | None = None,
+    languages: Sequence[str] = (),
 ) -> Column:
     """Read text as the wall-clock time in `zone`, in whole seconds since 1970-01-01 00:00, or else null.
 
     A time with an offset, or an epoch, is converted to `zone`. Any other is taken to be in it already.
     `order` is that of day and month in 07/09/2026. `time_format` is the user's, and adds one more form.
     `usual_format` is the numeric format that most of the column has, and only makes the reading faster.
+    `languages` are those in which it may have words, such as the names of months. English is always read.
     """
     # An epoch's first ten digits are its seconds, whatever its unit.
     epoch_seconds = F.substring(F.ltrim(text), 1, 10).cast("bigint")
     from_epoch = F.when(text.rlike(EPOCH), _epoch_to_wall_clock(epoch_seconds, zone))
     serial_days = F.translate(text, ",", ".").cast("double")
     from_serial = F.when(text.rlike(SERIAL), _serial_to_wall_clock(serial_days))
-    from_any_form = _parse_any_form(text, zone, time_pattern(order, time_format))
+    pattern = time_pattern(order, time_format)
+    from_any_form = _parse_any_form(text, zone, pattern)
     if time_format:
-        return F.coalesce(from_any_form, from_epoch, from_serial)
-    # The cheapest comes first, so that most rows never meet a regular expression.
-    from_usual_form = _parse_numeric_date(text, usual_format) if usual_format else _parse_iso(text, zone)
-    return F.coalesce(from_usual_form, from_epoch, from_serial, from_any_form)
+        readings = [from_any_form, from_epoch, from_serial]
+    else:
+        # The cheapest comes first, so that most rows never meet a regular expression.
+        from_usual_form = _parse_numeric_date(text, usual_format) if usual_format else _parse_iso(text, zone)
+        readings = [from_usual_form, from_epoch, from_serial, from_any_form]
+    if set(languages) - {"en"}:
+        translation = _in_english(text, languages, only_names=bool(time_format))
+        # Where the column is not in English, a word that looks English may mean something else.
+        readings.insert(
+            len(readings) if "en" in languages else 0, _parse_any_form(translation, zone, pattern)
+        )
+    return F.coalesce(*readings)
 
 
 def numeric_time(number: Column, zone: str) -> Column:
@@ -144,6 +157,14 @@ def _parse_numeric_date(text: Column, date_format: str) -> Column:
         is_in_2000s = (F.octet_length(year) == 2) & (year < str(FIRST_DECADE_IN_1900S))
         year = F.concat(F.when(is_in_2000s, "20"), year)
     return _iso_to_seconds(F.concat(year, F.lit("-"), month, F.lit("-"), day, F.lit(" "), *time_pieces))
+
+
+def _in_english(text: Column, languages: Sequence[str], only_names: bool) -> Column:
+    """Translate the words of a time, as `month_names.in_english` does in Python."""
+    text = F.upper(text)
+    for pattern, replacement in replacements_for(tuple(languages), only_names):
+        text = F.regexp_replace(text, f"(?U){pattern}", replacement)
+    return text
 
 
 def _parse_any_form(text: Column, zone: str, pattern: TimePattern) -> Column:

@@ -144,5 +144,6 @@ def instant_of(field: Field, clock: Clock, table: TableSettings) -> Column:
             return numeric_time(column, clock.zone)
         case T.StringType() | T.NullType():
             usual_format = table.seen_formats.get(field.name)
-            return parse_time(column.cast("string"), clock.zone, table.order, table.time_format, usual_format)
+            text = column.cast("string")
+            return parse_time(text, clock.zone, table.order, table.time_format, usual_format, table.language)
     raise IDiscError(f"`{field.name}` holds {field.kind.simpleString()} values where times are needed.")

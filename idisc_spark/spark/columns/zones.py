@@ -18,8 +18,11 @@ from sqlglot.errors import SqlglotError
 
 from .parsing import rewrite_columns_and_calls
 from .sql import spark_type_of
+from .time_patterns import ENDS_IN_A_ZONE
 
-_MENTIONS_TIMES = r"(?i)timestamp|unix|(?:now|hour|minute|date_format|date_trunc)\s*\("
+_MENTIONS_TIMES = (
+    r"(?i)timestamp|unix|current_(?:date|time)|(?:now|curdate|hour|minute|date_format|date_trunc)\s*\("
+)
 _CONVERTS_ZONES = r"(?i)\b(?:to_utc_timestamp|from_utc_timestamp|convert_timezone)\s*\("
 
 _FROM_EPOCH = ("timestamp_seconds", "timestamp_millis", "timestamp_micros", "now", "current_timestamp")
@@ -30,8 +33,6 @@ _CASTS = ("cast", "try_cast", "timestamp", "to_timestamp", "try_to_timestamp", "
 
 # The end of a CAST's argument, such as "AS DECIMAL(10, 2)".
 _AS_TYPE = r"(?is)\bas\s+\w+(?:\([\d\s,]*\))?\s*$"
-# A time of day with a zone after it, such as "21:40:58Z" or "21:40 +01:00".
-_ENDS_IN_A_ZONE = r":\d\d(?:\.\d*)? ?[-+A-Za-z]"
 
 
 def rewrite_for_zone(frame: DataFrame, sql: str, timestamp_columns: set[str], zone: str) -> str:
@@ -83,6 +84,12 @@ class _ZoneShifter:
         function = name.lower()
         if function in _FROM_EPOCH:
             return self.shift(_call_sql(name, arguments))
+        if function in ("current_date", "curdate"):
+            return f"to_date({self.shift('now()')})"
+        if function == "localtimestamp":
+            return f"CAST({self.shift('now()')} AS TIMESTAMP_NTZ)"
+        if function == "current_timezone":
+            return repr(self.zone)
         if function in _TO_EPOCH:
             return f"{function}({self.unshift(arguments[0])})"
         if function == "from_unixtime":
@@ -127,7 +134,7 @@ class _ZoneShifter:
         if isinstance(source_type, NumericType):
             return self.shift(call)
         if isinstance(source_type, StringType):
-            return f"if({value} RLIKE r'{_ENDS_IN_A_ZONE}', {self.shift(call)}, {call})"
+            return f"if({value} RLIKE r'{ENDS_IN_A_ZONE}', {self.shift(call)}, {call})"
         return call
 
 

@@ -11,6 +11,8 @@ from openpyxl import Workbook
 
 from idisc_spark.config.sources import Source
 from idisc_spark.errors import IDiscError
+from idisc_spark.io.sources.documents import sniff_json
+from idisc_spark.io.sources.layout import find_header
 from idisc_spark.io.sources.read import MALFORMED, read_source
 
 HEADER = ["id", "time", "minutes", "note"]
@@ -140,11 +142,57 @@ def test_row_names_as_r_writes_them(spark, tmp_path, mark):
     assert cells == [("101", "2026-09-07 10:00", "quiz"), ("101", "2026-09-08 10:00", "a video")]
 
 
-def test_totals_and_a_gradebooks_own_rows_are_no_students(spark, tmp_path):
+def test_totals_and_a_gradebooks_own_rows_are_no_students(spark, tmp_path, caplog):
     lines = ["Student,ID,Quiz (7)", ",,Manual Posting", "    Points Possible,,10.00", '"Total, Ann",101,7']
     (tmp_path / "grades.csv").write_text("\n".join([*lines, "Sum,102,8", "Total,,15"]))
     roster = read_source(spark, Source(path=str(tmp_path / "grades.csv")), "students")
     assert sorted(row.ID for row in roster.collect()) == ["101", "102"]
+    assert caplog.messages == [
+        "Left out 3 rows of the roster as totals, and not students: "
+        '"Manual Posting", "Points Possible", "Total".'
+    ]
+
+
+@pytest.mark.parametrize(
+    ("students", "totals"),
+    [
+        ("band,id,left High,1,0 Average,2,1 Low,3,1 Average,4, Low,5,0", ""),
+        ("band,id,mark High,1,7.5 Average,2,5.5 Low,3,1.5 Low,4,2.5", "Average,,4.25 Total,,17"),
+        ("band,id Average,1 Average,2", ""),
+        ("band,id,course,mark High,1,A,70 Low,1,B,20 Low,2,A,31 Low,2,B, High,1,C,90 Average,3,A,", ""),
+        ("surname,login,result Lee,al3,Pass Total,bt7,Fail Summe,cs1, Roy,dr2,Pass", ""),
+        ("id,mark,left 1,70,0 2,55,1 3,20,1", "Total,145,2 Average,48,0.67"),
+        ("course,id,result A,1,Pass A,2,Fail B,1,Pass", "Subtotal,, Total,4,"),
+    ],
+)
+def test_a_student_is_never_taken_for_a_row_of_totals(spark, tmp_path, caplog, students, totals):
+    (tmp_path / "roster.csv").write_text("\n".join(students.split() + totals.split()))
+    roster = read_source(spark, Source(path=str(tmp_path / "roster.csv")), "students").drop(MALFORMED)
+    assert [",".join(cell or "" for cell in row) for row in roster.collect()] == students.split()[1:]
+    assert [message.split()[2] for message in caplog.messages] == (
+        [str(len(totals.split()))] if totals else []
+    )
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.json"])
+def test_lines_of_odd_spaces_are_blank(spark, tmp_path, name):
+    (tmp_path / name).write_text("\u00a0\n\u3000,\x0c\n")
+    with pytest.raises(IDiscError, match="holds only empty files"):
+        read(spark, tmp_path / name)
+    (tmp_path / name).write_text("\u00a0\n" + ("id,n\n7,1" if name.endswith("csv") else '{"id": "7"}'))
+    assert "7" in [row["id"] for row in read(spark, tmp_path / name)]
+
+
+def test_a_stray_comma_in_a_short_file_is_not_rs_row_names():
+    rows = [
+        line.split(",") for line in ("id,on,note", "2,2026-10-05,a", "6,2026-10-06,b", "3,2026-10-07,c,d")
+    ]
+    assert find_header(rows, [], "calls.csv")[0][:3] == ["id", "on", "note"]
+
+
+def test_a_blank_header_names_no_column():
+    assert find_header([["\u00a0", " "]], [], "log.csv") == (["_c0", "_c1"], 1)
+    assert not sniff_json(["\u00a0"], []).is_multiline
 
 
 def test_formatting_at_a_sheets_far_edge_takes_no_memory(spark, tmp_path):

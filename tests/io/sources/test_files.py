@@ -3,6 +3,7 @@
 import json
 import shutil
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.csv
@@ -14,6 +15,8 @@ from idisc_spark.config.clock import Clock
 from idisc_spark.config.settings import TableSettings
 from idisc_spark.config.sources import Source
 from idisc_spark.errors import IDiscError
+from idisc_spark.io import storage
+from idisc_spark.io.sources import typed
 from idisc_spark.io.sources.documents import sniff_json
 from idisc_spark.io.sources.read import MALFORMED, read_source
 from idisc_spark.spark.columns.values import find_field, instant_of
@@ -82,6 +85,36 @@ def test_nanoseconds_as_pandas_writes_them(spark, tmp_path):
     assert list(map(tuple, instants.collect())) == [(seconds, seconds + 3_600)] * 2
 
 
+def test_only_the_footer_of_a_remote_file_is_fetched_for_its_nanoseconds(spark, tmp_path, monkeypatch):
+    write(tmp_path / "log.parquet", time=pa.array(range(0, 10**14, 10**9), pa.timestamp("ns")))
+    fetched = []
+
+    def counting_read_end(path, size):
+        fetched.append(size)
+        return storage.read_end(path, size)
+
+    monkeypatch.setattr(typed, "os", SimpleNamespace(path=SimpleNamespace(isfile=lambda path: False)))
+    monkeypatch.setattr(typed, "read_end", counting_read_end)
+    frame = read(spark, tmp_path)
+    assert frame.selectExpr("string(max(time))").first()[0] == "1970-01-02 03:46:39"
+    assert 0 < sum(fetched) < (tmp_path / "log.parquet").stat().st_size / 100
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_listing_may_spell_a_folder_in_another_way_than_its_rows(spark, tmp_path, monkeypatch, kind):
+    write(tmp_path / "logs" / f"a.{kind}", id=["1"])
+    write(tmp_path / "logs" / "logs" / f"a.{kind}", note=["x"], id=["2"])
+    (tmp_path / "mount").symlink_to(tmp_path)
+    frame_class = type(spark.range(1))
+    list_files = frame_class.inputFiles
+
+    def list_under_the_mount(frame):
+        return [uri.replace(str(tmp_path), f"{tmp_path}/mount") for uri in list_files(frame)]
+
+    monkeypatch.setattr(frame_class, "inputFiles", list_under_the_mount)
+    assert values(read(spark, tmp_path / "logs"), "id") == ["1", "2"]
+
+
 def test_repeats_count_once(spark, tmp_path):
     write(tmp_path / "a.csv", id=["1", "2", None], kind=["quiz", "quiz", "forum"])
     write(tmp_path / "b.csv", id=["2", "2", "3", None], kind=["quiz", "quiz", "quiz", "video"])
@@ -108,6 +141,7 @@ def test_wrapped_json_needs_no_settings_and_keeps_its_malformed_lines(spark, tmp
         ([[STATEMENT]], [], ("[]", "[]")),
         ([{"statements": [{"statement": STATEMENT}]}], [], ("[]", "statements", "[]", "statement")),
         ({"next": None, "data": [STATEMENT]}, ["actor", "verb"], ("data", "[]")),
+        ({"sensor": "lms", "sendTime": "2026-09-07", "data": [STATEMENT]}, [], ("data", "[]")),
         ({"user": 1, "statement": {"text": "SELECT 1"}}, [], ()),
         (STATEMENT | {"object": STATEMENT}, ["actor", "verb", "object"], ()),
     ],

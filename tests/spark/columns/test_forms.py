@@ -59,8 +59,9 @@ def test_a_stray_date_is_one_unreadable_row(spark, stray):
     ("value", "cause"),
     [
         ("11 Sep, 09:40", "It has no year.*`events.time_format`"),
-        ("7 März 2026", '"März" is not an English month'),
-        ("2026-09-07 09:40:00 CST", '"CST" is not an English month, or a zone'),
+        ("28 Xyzzy 26, 19:31", '"Xyzzy" is not a month in a language that is tried.*`events.language`'),
+        ("28 déc., 19:31:55", "It has no year"),
+        ("2026-09-07 09:40:00 CST", '"CST" is not a month.*or a zone'),
         ("Mon Sep 07 09:40:00 2026", 'set `events.time_format = "%a %b %d %H:%M:%S %Y"`'),
     ],
 )

@@ -1,6 +1,8 @@
 """A user's SQL means what it means to Spark: on typed columns, and in a session in the config's zone."""
 
 from contextlib import contextmanager
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 from pyspark.sql import functions as F
@@ -96,6 +98,23 @@ def test_sql_on_times_means_what_it_would_in_the_configs_zone(spark, zone):
         actual = values.select(*(values[name].cast("string") for name in values.columns)).first()
         expected = frame.select(*(F.expr(sql).cast("string") for sql in ON_TIMES)).first()
     assert dict(zip(ON_TIMES, actual, strict=True)) == dict(zip(ON_TIMES, expected, strict=True))
+
+
+@pytest.mark.parametrize("zone", ["Etc/GMT+12", "Pacific/Kiritimati"])
+def test_today_and_now_are_the_configs(spark, zone):
+    """These zones are 26 hours apart, so at any moment one has another date than the session's."""
+    frame = spark.sql("SELECT named_struct('current_date', 'kept') AS context")
+    todays = ["current_date()", "current_date", "curdate()", "CURRENT_DATE + 0", "to_date(current_timestamp)"]
+    hours = ["hour(current_timestamp)", "hour(current_timestamp())", "hour(now())", "hour(localtimestamp())"]
+    others = ["current_timezone()", "context.current_date", "unix_seconds(current_timestamp)"]
+    before = datetime.now(ZoneInfo(zone))
+    actual = results(frame, todays + hours + others, lambda sql: user_sql(frame, sql, zone))
+    after = datetime.now(ZoneInfo(zone))
+    assert [sql for sql in todays if actual[sql][0] not in (before.date(), after.date())] == []
+    assert [sql for sql in hours if actual[sql][0] not in (before.hour, after.hour)] == []
+    named_zone, field, epoch = (actual[sql][0] for sql in others)
+    assert (named_zone, field) == (zone, "kept")
+    assert before.timestamp() - 1 <= epoch <= after.timestamp()
 
 
 def test_an_hour_that_the_sessions_clock_skips_is_kept(spark):
