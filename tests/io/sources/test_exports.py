@@ -97,7 +97,7 @@ def open_edx(folder):
 
 
 def moodle_table(folder):
-    def row(event, user=None, origin="web", real_user="NULL"):
+    def row(event, user=None, origin="web", real_user="NULL", anonymous=0):
         time = int(event.utc.timestamp())
         return [
             f"mod_{event.kind}",
@@ -109,9 +109,11 @@ def moodle_table(folder):
             time,
             origin,
             real_user,
+            anonymous,
         ]
 
     ignored = [row(EVENTS[0], user="-1"), row(EVENTS[0], origin="cli"), row(EVENTS[0], real_user=2)]
+    ignored += [row(EVENTS[0], anonymous=1)]
     header = [
         "component",
         "action",
@@ -122,6 +124,7 @@ def moodle_table(folder):
         "timecreated",
         "origin",
         "realuserid",
+        "anonymous",
     ]
     write_csv(folder / "mdl_logstore_standard_log.csv", header, [*map(row, EVENTS), *ignored])
     write_roster(folder, ["userid", "courseid"], "{}/7".format)
@@ -157,7 +160,7 @@ def moodle_download(folder):
 def canvas_rows():
     ids = itertools.count()
 
-    def row(event, user, real_user=""):
+    def row(event, user, real_user="", action="show"):
         time = f"{event.utc:%Y-%m-%dT%H:%M:%S}.123Z"
         return [
             "2026-01-01T00:00:00Z",
@@ -168,10 +171,11 @@ def canvas_rows():
             7,
             '/search?q="a\nb"',
             event.kind,
-            "show",
+            action,
         ]
 
     log = [row(event, f"21070000000000{event.student}") for event in EVENTS]
+    log += [row(event, f"21070000000000{event.student}", action="ping") for event in EVENTS[:50]]
     log += [row(EVENTS[0], ""), row(EVENTS[0], "21070000000000100", real_user=2)]
     values = "timestamp user_id real_user_id course_id url web_application_controller web_application_action"
     header = ["meta.ts", "key.id", *(f"value.{name}" for name in values.split())]
