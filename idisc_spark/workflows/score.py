@@ -17,6 +17,7 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.progress import stage
 from idisc_spark.records.accounting import Check, value_changes
 from idisc_spark.records.model import Record
+from idisc_spark.report.names import with_display_names
 from idisc_spark.spark.checks import feed, keys, rows, values
 from idisc_spark.spark.cohort_pass import broadcast, fast_arrow_batches, map_cohorts
 from idisc_spark.spark.columns.values import Field, require_field
@@ -186,7 +187,10 @@ class ScoreJob:
         for name in columns:
             schema.add(name, from_arrow_type(scoring.COLUMN_TYPES[name]))
         predictor = broadcast(self.log.spark, self.record.predictor)
-        task = scoring.ScoringTask(predictor, self.log.as_of, self.log.lag, most_reasons, schema.names)
+        shown_grid = with_display_names(self.record).predictor.grid
+        task = scoring.ScoringTask(
+            predictor, self.log.as_of, self.log.lag, most_reasons, schema.names, shown_grid
+        )
         work = partial(scoring.score_cohorts, task)
         return map_cohorts(narrowed(self.log), self.grid, work, schema, carried=list(carried))
 

@@ -78,7 +78,7 @@ class ScoringTask:
     """How many reasons each student gets, the largest first. None is all of them."""
     columns: list[str]
     """Those to give: carried columns of the roster, and keys of COLUMN_TYPES."""
-    shown_grid: Grid | None = None
+    shown_grid: Grid
     """The model's grid with the names in `[display]`. A list counts values of one name together."""
 
 
@@ -156,8 +156,7 @@ def _columns_of_night(
             continue
         scored = students.take(rows)
         skipped = elapsed - int(night.counted[rows[0]])
-        shown_grid = task.shown_grid or predictor.grid
-        for chunk, facts in list_facts(scored, horizon, reasons, explanation, shown_grid):
+        for chunk, facts in list_facts(scored, horizon, reasons, explanation, task.shown_grid):
             facts_column = _facts_column(facts, take_rows(scored.windows, chunk), skipped, task)
             yield {name: column[chunk] for name, column in columns.items()} | {"_facts": facts_column}
 
