@@ -6,6 +6,7 @@ import tempfile
 import time
 from datetime import timedelta
 from pathlib import Path
+from statistics import median
 
 import psutil
 import pyarrow as pa
@@ -98,3 +99,15 @@ def cpu_seconds():
     """Of this process, Spark's JVM and its Python workers."""
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
     return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+def print_added_time(heading, times):
+    """Tabulate each variant's median (seconds, CPU seconds), and what it adds to the first variant's."""
+    medians = {variant: list(map(median, zip(*rounds, strict=True))) for variant, rounds in times.items()}
+    bases = next(iter(medians.values()))
+    print(f"\n| {heading} | seconds | added | CPU seconds | added |\n|---|---|---|---|---|")
+    for variant, figures in medians.items():
+        cells = (
+            f"{figure:.1f} | {figure / base - 1:.0%}" for figure, base in zip(figures, bases, strict=True)
+        )
+        print(f"| {variant} | {' | '.join(cells)} |")

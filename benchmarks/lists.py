@@ -10,11 +10,10 @@ import tempfile
 import time
 from collections import defaultdict
 from datetime import timedelta
-from statistics import median
 
 from idisc_spark import Simulation, publish
 
-from .harness import cpu_seconds, open_term, session
+from .harness import cpu_seconds, open_term, print_added_time, session
 
 STUDENTS = 200_000
 TONIGHT = Simulation().start + timedelta(days=28)
@@ -49,14 +48,7 @@ def main():
             for ending in None, *arguments.formats:
                 times[ending].append(job(ending))
 
-    medians = {ending: list(map(median, zip(*rounds, strict=True))) for ending, rounds in times.items()}
-    print("\n| list | seconds | added | CPU seconds | added |\n|---|---|---|---|---|")
-    for ending, figures in medians.items():
-        cells = (
-            f"{figure:.1f} | {figure / base - 1:.0%}"
-            for figure, base in zip(figures, medians[None], strict=True)
-        )
-        print(f"| {ending or 'none'} | {' | '.join(cells)} |")
+    print_added_time("list", {ending or "none": rounds for ending, rounds in times.items()})
 
 
 if __name__ == "__main__":
