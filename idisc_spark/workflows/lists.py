@@ -19,10 +19,11 @@ from idisc_spark.report.lists.content import (
     Night,
     UnlistedStudent,
 )
-from idisc_spark.report.lists.notes import notes_for_the_reader
+from idisc_spark.report.lists.notes import notes_for_the_reader, notes_on_changes
 from idisc_spark.report.lists.sentences import Sentences
 from idisc_spark.report.lists.students import Standing, listed_student, why_came_off
 from idisc_spark.report.names import nouns, outcome, with_display_names
+from idisc_spark.report.style import format_date
 from idisc_spark.spark.columns.values import require_field
 
 from .history import read_histories, spread_over
@@ -84,10 +85,9 @@ class Lists:
         listed = [row for row in tonight.values() if row.is_flagged]
         listed.sort(key=lambda row: ([value or "" for value in row.group], row.details.rank))
         nights, histories = self._histories(ranked, listed)
-        heading = self._heading(ranked, earlier, nights)
-        # An advisor must never be able to tell who has been put in the control group.
-        for key in [key for key, row in tonight.items() if row.details.left_off == "control"]:
-            del earlier[key]
+        # Any line about them, or the lack of one, would show who has just gone into the control group.
+        shows_came_off = all(row.details.left_off != "control" for row in tonight.values())
+        heading = self._heading(ranked, earlier, nights, shows_came_off)
         sheets = {
             recipient: ListDocument(heading, self._owner(recipient)) for recipient in self._delivery.names
         }
@@ -114,7 +114,7 @@ class Lists:
             is_listed = now is not None and now.person in recipient_of_person
             came_off += not is_listed
             stays = now is not None and is_listed and recipient_of_person[now.person] == recipient
-            if recipient in sheets and not stays:
+            if shows_came_off and recipient in sheets and not stays:
                 sheets[recipient].came_off.append(self._came_off(before, now, heading))
 
         shows_changes = self._delivery.files.ending != ".csv"
@@ -184,13 +184,18 @@ class Lists:
         return ", ".join(dict.fromkeys(f"{label}: {value or 'none'}" for label, value in values))
 
     def _heading(
-        self, ranked: DataFrame, earlier: dict[str, StudentRow[Listing]], nights: Sequence[str]
+        self,
+        ranked: DataFrame,
+        earlier: dict[str, StudentRow[Listing]],
+        nights: Sequence[str],
+        shows_came_off: bool,
     ) -> ListHeading:
         """Make the heading that all the files share, given the previous list and the `nights` to show."""
         record, noun = self._job.record, self._nouns
         since = self._delivery.previous_as_of
         previous = None if since is None else self._night(since)
         has_model_changed = any(row.details.model_id != record.model_id for row in earlier.values())
+        changes = notes_on_changes(previous, has_model_changed, shows_came_off, has_history=bool(nights))
         columns = [*self._columns, "cohort"] if self._adds_cohort else self._columns
         labels = list(map(noun.column, self._columns))
         if self._adds_cohort:
@@ -201,6 +206,7 @@ class Lists:
             outcome=outcome(record, 1),
             tonight=self._night(self._job.as_of),
             previous=previous,
+            shows_came_off=shows_came_off,
             earlier_nights=list(map(self._night, nights)),
             columns=columns,
             labels=labels,
@@ -212,7 +218,7 @@ class Lists:
             event=noun.event,
             cohort=noun.cohort,
             unit=self._job.grid.unit,
-            notes=notes_for_the_reader(record, previous, has_model_changed),
+            notes=[*notes_for_the_reader(record), *changes],
         )
 
     def _night(self, as_of: str) -> Night:
@@ -220,7 +226,8 @@ class Lists:
         clock, time = self._job.log.clock, self._job.record.settings.time
         instant = clock.instant(as_of)
         if clock.calendar:
-            return Night(as_of, as_of.replace("T", " "), instant)
+            day, _, time_of_day = as_of.partition("T")
+            return Night(as_of, f"{format_date(day)} {time_of_day[:5]}".rstrip(), instant)
         name = f"time {as_of}"
         if time and clock.step and isinstance(time.origin, int | float) and instant > time.origin:
             periods, rest = divmod(instant - time.origin, clock.step)

@@ -117,7 +117,7 @@ class _Night:
         previous = np.nan if earlier is None else earlier.probability
         assert row["previous probability"] == pytest.approx(previous, nan_ok=True)
         cohort = self.term.cohort
-        late = " at the same point" * (student.start > student.origin)
+        late = " at the same point" if student.start > student.origin else ""
         remarks = {
             "Tied with others who did not fit on the list.": self._is_tied(student),
             "No one thing in their activity stands out.": not reasons,
@@ -167,8 +167,9 @@ class _Night:
         parts = re.fullmatch(rf"{_WHO} had (?P<what>.+)", comparison)
         assert bool(parts["same_point"]) == (student.start > student.origin), text
         what = parts["what"].replace(",", "")
-        if latest := re.fullmatch(rf"one in the last (\d+ )?of those {self.unit}s", what):
-            periods = periods[-int(latest[1] or 1) :]
+        if latest := re.fullmatch(rf"one [io]n {self.unit}s? (\d+)(?: to (\d+))?( since joining)?", what):
+            assert int(latest[2] or latest[1]) == periods[-1], text
+            periods = periods[periods.index(int(latest[1])) :]
             counts = self._count("", periods)
         others = counts[members.index.drop(student.name)]
         if bound := re.fullmatch(r"(\d+) or (more|fewer)", what):
@@ -195,7 +196,7 @@ class _Night:
             assert int(silence[4]) == student.elapsed, text
             text = f"No {noun} in {silence[2]}"
         parts = re.fullmatch(
-            rf"(?P<n>No|[\d,]+) (?P<kind>“.+” )?{noun}(?P<s>s?)(?P<with> with .+?)?{_WHEN}", text
+            rf"(?P<n>No|[\d,]+) (?P<kind>“.+” )?{noun}(?P<s>s?)(?P<with> with .+?)?,?{_WHEN}", text
         )
         assert parts, text
         number = int(parts["n"].replace("No", "0").replace(",", ""))
@@ -300,7 +301,7 @@ class _Night:
     def _check_work(self, group, why, student):
         statement, standing, *caveats = re.split(r"(?<=\.) ", why)
         assert caveats == self._caveats(student)
-        rank, tie = int(student["rank"]), ", and tied with the last one listed" * self._is_tied(student)
+        rank, tie = int(student["rank"]), ", and tied with the last one listed" * bool(self._is_tied(student))
         expected = rf"At {_percent(student.probability)}, now {rank:,}(st|nd|rd|th) most at risk "
         assert re.fullmatch(rf"{expected}of {len(self._rivals(student)):,}{tie}\.", standing), why
 

@@ -122,6 +122,7 @@ def test_every_statement_is_true_of_the_raw_rows(nights, roster):
         recount.check(Term(events, students, 7), 7 * number, scores, read_workbooks(nights[0] / lists, [ID]))
     assert recount.seen["reason"] > 8 * TOP
     assert recount.seen["late joiner"]
+    assert recount.seen["more is worse"]
 
 
 def test_a_student_who_changes_advisor_is_not_named_to_the_old_one(spark, term, nights, roster, tmp_path):

@@ -101,6 +101,8 @@ class ListHeading:
     tonight: Night
     previous: Night | None
     """The night of the list that this one is compared with."""
+    shows_came_off: bool
+    """False on a night when the lists must not tell what became of those who came off."""
     earlier_nights: list[Night]
     """Those whose probabilities are shown, oldest first."""
     columns: list[str]

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Callable
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,15 @@ _CHART_HEIGHT = 100
 # The piece of path that draws one period, for each height. A large list has too many to format each afresh.
 _BAR_BY_HEIGHT = [f"V{_CHART_HEIGHT - height}h7V{_CHART_HEIGHT}h3" for height in range(_CHART_HEIGHT + 1)]
 _STEP_BY_HEIGHT = [f"V{_CHART_HEIGHT - height}h10" for height in range(_CHART_HEIGHT + 1)]
+
+
+class _RiskPoint(NamedTuple):
+    """A student's probability on one night, and where it is drawn."""
+
+    night: Night
+    probability: float
+    x: int
+    y: int
 
 
 def render_csv(sheet: ListDocument) -> bytes:
@@ -49,8 +59,8 @@ def _activity_paths(chart: ActivityChart) -> tuple[str, str, int]:
     return _svg_path(chart.events, top, _BAR_BY_HEIGHT), _svg_path(means, top, _STEP_BY_HEIGHT), top
 
 
-def _risk_line(student: ListedStudent, heading: ListHeading) -> list[tuple[Night, float, str]]:
-    """List the nights on which a student was scored, each with its probability and its point in an SVG.
+def _risk_line(student: ListedStudent, heading: ListHeading) -> list[_RiskPoint]:
+    """List the nights on which a student was scored, as the points of a line in an SVG.
 
     The SVG is 100 units each way. It spans all the nights that are shown, and probabilities from 0 to 1.
     """
@@ -60,7 +70,7 @@ def _risk_line(student: ListedStudent, heading: ListHeading) -> list[tuple[Night
     for night, probability in zip(nights, [*student.history.probabilities, student.probability], strict=True):
         if probability is not None:
             x, y = (night.instant - nights[0].instant) / span, 1 - probability
-            points.append((night, probability, f"{100 * x:.0f} {100 * y:.0f}"))
+            points.append(_RiskPoint(night, probability, round(100 * x), round(100 * y)))
     return points
 
 

@@ -6,8 +6,8 @@ from idisc_spark.report.names import nouns, outcome
 from .content import Night
 
 
-def notes_for_the_reader(record: Record, previous: Night | None, has_model_changed: bool) -> list[str]:
-    """Write the notes for one night's lists. `previous` is the night of the list before, if there is one."""
+def notes_for_the_reader(record: Record) -> list[str]:
+    """Write the notes that hold for all of a model's lists."""
     noun, settings, grid = nouns(record), record.settings, record.predictor.grid
     notes = [
         f"The risk is the model’s estimate of the probability of {outcome(record, 1)}. "
@@ -38,12 +38,27 @@ def notes_for_the_reader(record: Record, previous: Night | None, has_model_chang
         )
     if settings.is_weighted:
         notes.append(f"The log is already summed, so each number of {noun.events} is a sum of its weights.")
+    return notes
+
+
+def notes_on_changes(
+    previous: Night | None, has_model_changed: bool, shows_came_off: bool, has_history: bool
+) -> list[str]:
+    """Write the notes on what a list says of earlier nights. `previous` is the night of the list before."""
     if previous is None:
-        return [*notes, "There is no earlier list to compare with, so everyone is new."]
-    notes.append(
-        f"The last list was as of {previous.name}. A list has only so many places, so coming off it does not "
-        "mean that the risk has gone."
-    )
+        notes = ["There is no earlier list to compare with, so everyone is new."]
+    elif shows_came_off:
+        notes = [
+            f"The last list was as of {previous.name}, and “new” means not on that one. A list has only so "
+            "many places, so coming off it does not mean that the risk has gone."
+        ]
+    else:
+        notes = [
+            f"The rules for filling the lists have changed since the last one, as of {previous.name}, so "
+            "those who came off are not shown this time."
+        ]
     if has_model_changed:
         notes.append("The model has changed since the last list, which also moves the risks.")
+    if has_history:
+        notes.append("Earlier risks are as they were estimated at the time, by the model then in use.")
     return notes

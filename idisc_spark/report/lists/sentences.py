@@ -160,7 +160,10 @@ class Sentences:
     def _amount(self, risk: Risk, facts: Facts) -> str:
         """Say how many of a topic's events a student has had, as in "2 “quiz” events in weeks 3 to 5"."""
         kind, qualities, periods = self._counted(risk.topic, facts.periods)
-        return self.count(risk.figure, kind) + qualities + self._during(periods, facts, risk.figure)
+        when = self._during(periods, facts, risk.figure)
+        # Without a pause, "a score under 40 up to week 3" sounds like one range.
+        pause = "," if qualities and when.startswith(" up to") else ""
+        return self.count(risk.figure, kind) + qualities + pause + when
 
     def _describe_counted(self, topic: int, periods: int) -> tuple[str, str, list[tuple[int, int]]]:
         """Return the words before and after the noun for a topic's events, and their ranges of periods."""
@@ -217,10 +220,7 @@ class Sentences:
             return f"; {risk.safer_share:.0%} of {others} had one in that time"
         if risk.median == risk.figure + 1:
             return f"; most {others} had one in that time"
-        latest = facts.periods - int(risk.median) + 1
-        return (
-            f"; most {others} had one in the last {'' if latest == 1 else f'{latest} '}of those {self._unit}s"
-        )
+        return f"; most {others} had one" + self._during([(int(risk.median), facts.periods)], facts, 1)
 
     def _background(self, risk: Risk, facts: Facts) -> str:
         """State a student's value of a roster attribute, as in "Previous attempts: 2"."""

@@ -32,10 +32,11 @@ _MAX_PAGE_HEADER = 120
 _CREATION_DATE = datetime(1980, 1, 1)
 """It stands in for the time of writing, so that the same list always gives the same bytes."""
 
-_STYLE = {"align": "left", "valign": "top", "text_wrap": True, "bottom": 1, "bottom_color": "#BBBBBB"}
-# Excel's built-in number formats, "@" and "0%".
+_STYLE = {"align": "left", "valign": "top", "text_wrap": True, "border": 1, "border_color": "#BBBBBB"}
 _TEXT_FORMAT = 49
-_PERCENT_FORMAT = 9
+"""Excel's built-in number format "@"."""
+_PERCENT_FORMAT = '[>=0.995]">99%";[<=0.005]"<1%";0%'
+"""A probability is never shown as a certainty."""
 
 
 def render_workbook(sheet: ListDocument) -> bytes:
@@ -111,8 +112,9 @@ def _column_widths(table: Sequence[Column]) -> list[int]:
     """Fit each column to its text, but make the columns of prose share what is left of a printed page."""
     widths = []
     for column in table:
-        longest_word = max(map(len, column.header.split()), default=0)
-        longest = max(longest_word, *map(_text_length, [None, *column.cells])) + _SPARE_WIDTH
+        # A header may wrap between its words, to about two lines.
+        header = max([len(column.header) // 2, *map(len, column.header.split())])
+        longest = max(header, *map(_text_length, [None, *column.cells])) + _SPARE_WIDTH
         widths.append(min(longest, _WIDEST_PROSE if column.kind == "prose" else _WIDEST_PLAIN))
 
     def narrowed(limit: int) -> list[int]:
@@ -142,5 +144,5 @@ def _row_heights(table: Sequence[Column], widths: Sequence[int]) -> list[int]:
 
 
 def _text_length(cell: Cell) -> int:
-    """Return the length of a cell's text. A fraction counts as 4, as it is rounded to fit."""
+    """Return the length of a cell's text. A fraction counts as 4, as it is shown rounded."""
     return 0 if cell is None else 4 if isinstance(cell, float) else len(str(cell))

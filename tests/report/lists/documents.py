@@ -21,6 +21,7 @@ HEADING = ListHeading(
     outcome="“left”",
     tonight=NIGHTS[2],
     previous=NIGHTS[1],
+    shows_came_off=True,
     earlier_nights=NIGHTS[:2],
     columns=["id", "name"],
     labels=["id", "name"],

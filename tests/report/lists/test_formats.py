@@ -88,6 +88,25 @@ def test_the_page_names_the_advisor_the_night_and_each_person():
     assert "Risk: 25% as of 2026-09-28, 50% as of 2026-10-05, 75% as of 2026-10-12." in page
 
 
+def test_a_note_and_other_courses_are_shown_as_text():
+    document = sheet(names=["Cy"])
+    document.heading = replace(HEADING, optional_columns=["other courses", "last contact", "contact note"])
+    note = "=1+1 <img src=x>"
+    extra = {"other_courses": "Maths 40%", "last_contact": "2026-09-01", "contact_note": note}
+    document.listed = [document.listed[0]._replace(**extra)]
+    page = render_html(document).decode()
+    assert [text in page for text in ("Maths 40%", "2026-09-01", "=1+1 &lt;img src=x&gt;")] == [True] * 3
+    cells = {header.value: cell for header, cell in opened(document)["List"].iter_cols()}
+    assert (cells["contact note"].value, cells["contact note"].data_type) == (note, "s")
+    assert f"Maths 40%,2026-09-01,'{note}" in render_csv(document).decode()
+
+
+def test_the_page_does_not_count_those_who_came_off_if_it_may_not_show_them():
+    assert "4 still listed, 1 came off." in render_html(sheet()).decode()
+    hidden = replace(sheet(), heading=replace(HEADING, shows_came_off=False), came_off=[])
+    assert "came off" not in render_html(hidden).decode().lower()
+
+
 @pytest.mark.heavy
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not on PATH")
 def test_libreoffice_reads_the_workbook(tmp_path):
@@ -121,7 +140,7 @@ def test_the_page_is_offline_fits_any_width_and_prints_on_three_sheets(tmp_path)
         assert of_each("figure:not(.history)", "it.ariaLabel") == NAMES
         assert of_each(".empty", "it.textContent") == ["No events"]
         # The student's busiest week has half the events of their classmates' busiest.
-        assert of_each(".plot path", "it.getBBox().height")[:2] == [50, 100]
+        assert of_each("figure:not(.history) .plot path", "it.getBBox().height")[:2] == [50, 100]
 
         dark = {"forced-colors": "active", "prefers-color-scheme": "dark"}
         tab.call("Emulation.setEmulatedMedia", features=[{"name": n, "value": v} for n, v in dark.items()])

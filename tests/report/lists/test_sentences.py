@@ -70,7 +70,7 @@ def risk(subject, figure, direction, median, safer_share=0.4):
         ),
         (
             ("last active week", 1, -1, 7),
-            "No task for 7 weeks (weeks 2 to 8); most classmates had one in the last 2 of those weeks",
+            "No task for 7 weeks (weeks 2 to 8); most classmates had one in weeks 7 to 8",
         ),
     ],
 )
