@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from .estimator import IDisc
     from .model import IDiscModel, publish
     from .simulation import Simulation
+    from .spark.contacts import Contacts
     from .spark.ranking import flag_top
 
 __version__ = VERSION
 __all__ = [
     "Bins",
     "Category",
+    "Contacts",
     "Cycle",
     "IDisc",
     "IDiscError",
@@ -42,6 +44,7 @@ __all__ = [
 _MODULE_BY_NAME = {
     "Bins": ".config.modes",
     "Category": ".config.modes",
+    "Contacts": ".spark.contacts",
     "Cycle": ".config.modes",
     "IDisc": ".estimator",
     "IDiscError": ".errors",

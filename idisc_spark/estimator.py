@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
     from .model import IDiscModel
+    from .spark.contacts import Contacts
     from .workflows.study import Study
 
 
@@ -56,6 +57,12 @@ class IDisc:
 
         events = read_source(spark, self.config.events, "events", self.config.timezone)
         return events, read_source(spark, self.config.students, "students", self.config.timezone)
+
+    def read_contacts(self, spark: "SparkSession") -> "Contacts | None":
+        """Open the config's `[contacts]`, for `publish`. Returns None if it has none."""
+        from .io.sources.contacts import read_contacts
+
+        return read_contacts(spark, self.config)
 
     def fit(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "IDiscModel":
         """Learn from the students whose window closed by `as_of`: by default today, or the log's end."""

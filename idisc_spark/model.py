@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .records.run import Run
     from .report.output import EvaluationLike
     from .report.plots import Plots
+    from .spark.contacts import Contacts
     from .spark.log import Tables
     from .workflows.score import ScoreJob
 
@@ -212,12 +213,18 @@ def publish(
     per: str | Sequence[str] = (),
     list: PathLike | None = None,
     replace: bool = False,
+    contacts: "Contacts | None" = None,
+    control: str | None = None,
+    control_seed: int = 0,
 ) -> "Run":
     """Score the roster into the Parquet data set `out` or the catalog `table`, as `idisc score` does.
 
     Only this `as_of` is replaced, and in one step. Without `replace`, it may neither drop stored students
     nor take over another job's scores or lists. `top` flags that many students, or a share such as "5%",
     for each value of `per`. `list` writes them as .xlsx, .csv or .html: "{advisor}.xlsx" gives a file each.
+
+    People whom `contacts` shows to have been contacted lately give up their places. So does the `control`
+    group, a share such as "20%" that `control_seed` draws.
     """
     from .workflows.publish import publish_night
 
@@ -231,6 +238,9 @@ def publish(
         per=per,
         list_path=list,
         replace=replace,
+        contacts=contacts,
+        control=control,
+        control_seed=control_seed,
     )
 
 

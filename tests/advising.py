@@ -22,7 +22,7 @@ def listed(night, top, per=()):
     """
     people = night.sort_values(["probability", "id"], ascending=[False, True]).drop_duplicates("person")
     lists = []
-    for _, group in people.groupby(list(per) or np.zeros(len(people))):
+    for _, group in people.groupby(list(per)) if per else [(None, people)]:
         length = top if isinstance(top, int) else ceil(len(group) * int(top.rstrip("%")) / 100)
         ranks, reached, ahead = [], [], 0
         for paused, control in zip(group.paused, group.control, strict=True):

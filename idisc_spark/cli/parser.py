@@ -45,6 +45,12 @@ def build_parser() -> argparse.ArgumentParser:
         help="write the flagged students as .xlsx, .csv or .html; {COLUMN} of --per gives a file for each",
     )
     score.add_argument(
+        "--control", metavar="SHARE", help="keep this share of people, such as 20%%, off the lists all term"
+    )
+    score.add_argument(
+        "--control-seed", type=int, default=0, metavar="N", help="draw another control group, for a new term"
+    )
+    score.add_argument(
         "--replace", action="store_true", help="drop stored students, or take over another job's places"
     )
 

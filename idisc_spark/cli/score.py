@@ -1,6 +1,7 @@
 from argparse import Namespace
 
 from idisc_spark.config.clock import clock_for
+from idisc_spark.core.control import control_for
 from idisc_spark.io.storage import read_config
 from idisc_spark.progress import record_stage_times
 
@@ -14,20 +15,24 @@ def run(arguments: Namespace) -> None:
     model = load_model(arguments.model, config)
 
     from idisc_spark.io.sinks.parquet import claim_folder
+    from idisc_spark.io.sources.contacts import read_contacts
     from idisc_spark.workflows.publish import checked_options, publish_night
 
     # What can be refused without Spark is refused before it starts.
     clock_for(model.settings, model.record.calendar).as_of(arguments.as_of)
     if arguments.list is not None:
         refuse_input(arguments.list, config)
-    checked_options(arguments.out, arguments.top, arguments.per, arguments.list)
+    quota, _ = checked_options(arguments.out, arguments.top, arguments.per, arguments.list)
+    control_for(arguments.control, arguments.control_seed, quota)
     if arguments.out is not None:
         refuse_input(arguments.out, config)
         claim_folder(arguments.out)
 
-    options = {name: getattr(arguments, name) for name in ("out", "table", "as_of", "top", "per", "replace")}
+    names = ("out", "table", "as_of", "top", "per", "replace", "control", "control_seed")
+    options = {name: getattr(arguments, name) for name in names}
     with record_stage_times():
         tables = read_tables(config, arguments)
+        options["contacts"] = read_contacts(tables.students.sparkSession, config) if quota else None
         published = publish_night(
             model.record, tables, list_path=arguments.list, roster_source=roster_source(config), **options
         )

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 
 from .accounting import Check
+from .selection import SelectionCounts
 
 # The most unusual cohorts that are printed. The JSON has the others too.
 _COHORTS_SHOWN = 5
@@ -144,9 +145,10 @@ class Run:
     """How long each stage took."""
     flags: FlagCounts | None = None
     lists: ListChanges | None = None
+    selection: SelectionCounts | None = None
     owner: Owner | None = None
     notices: list[str] = field(default_factory=list)
-    """What became of any list that did not simply replace the last. These name files, and are not stored."""
+    """Any change of control group, and what became of lists that were edited or in use. Not stored."""
 
     def to_json(self) -> str:
         """Return the record as JSON, with the check's fields at the top level and without sample values."""
@@ -154,6 +156,8 @@ class Run:
         del run_fields["notices"]
         check_fields = run_fields.pop("check")
         del check_fields["rows"]["samples"]  # A malformed line can hold a student's key.
+        if self.selection:
+            del run_fields["selection"]["examples"]
         return json.dumps(check_fields | run_fields, indent=1, ensure_ascii=False, allow_nan=False)
 
     def __str__(self) -> str:
@@ -163,6 +167,7 @@ class Run:
             lines += [f"  {cohort}" for cohort in self.unusual_cohorts[:_COHORTS_SHOWN]]
         if self.flags:
             lines += ["", str(self.flags)]
+            lines += str(self.selection or "").splitlines()
             if self.lists:
                 lines.append(str(self.lists))
         lines += self.notices[:_NOTICES_SHOWN]

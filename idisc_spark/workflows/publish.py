@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from idisc_spark.config.clock import When
 from idisc_spark.config.settings import column_names
 from idisc_spark.config.spelling import normal_name
+from idisc_spark.core.control import control_for
 from idisc_spark.core.quota import Quota, quota_for
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
@@ -27,15 +28,17 @@ from idisc_spark.report.names import class_name
 from idisc_spark.spark.checks.drift import drift_by_horizon, unusual_cohorts
 from idisc_spark.spark.cohort_pass import fast_arrow_batches
 from idisc_spark.spark.columns.values import require_field
+from idisc_spark.spark.contacts import Contacts
 from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Tables
-from idisc_spark.spark.ranking import RANKING_DETAILS, rank_students, unrank_finished
+from idisc_spark.spark.ranking import unrank_finished
 from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .lists import Lists
 from .ownership import Claimant
 from .recipients import Delivery
 from .score import ScoreJob
+from .selection import Selection
 
 _FILE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
 # A cohort crowds the lists if it has over half of the flags, and this much more than its share of the
@@ -55,6 +58,9 @@ def publish_night(
     list_path: storage.PathLike | None = None,
     roster_source: str | None = None,
     replace: bool = False,
+    contacts: Contacts | None = None,
+    control: str | None = None,
+    control_seed: int = 0,
 ) -> Run:
     """Score the tables, and store the night in `out` or `table` if the checks pass.
 
@@ -62,19 +68,24 @@ def publish_night(
     """
     per = column_names(per)
     quota, files = checked_options(out, top, per, list_path)
+    control_group = control_for(control, control_seed, quota)
+    selection = Selection(record.settings, tables, quota, per, control_group, contacts) if quota else None
     run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
     spark = tables.events.sparkSession
     sink = open_sink(spark, out, table, key=record.settings.key, may_drop=replace)
 
     with record_stage_times() as seconds:
         sink.claim()
-        job = ScoreJob.open(_keeping(record, tables.students, per), tables, as_of).with_roster_counted()
-        rows, details = _rows_to_stage(job, quota, per, for_lists=files is not None)
+        working = selection.working_columns if selection else []
+        job = ScoreJob.open(_keeping(record, tables.students, per), tables, as_of, working)
+        job = job.with_roster_counted()
+        rows, details = _rows_to_stage(job, selection, for_lists=files is not None)
         with stage("Checking the output"):
             roster = tables.students.select(*(field.column.alias(field.name) for field in job.key.values()))
             sink.admit(rows.drop(PASS_COUNTS, *details), roster, job.as_of, [tables.events, tables.students])
             claimant = Claimant(job, roster_source, takes_over=replace)
             claimant.claim_scores(sink)
+            notices = selection.control_changes(sink, claimant) if selection else []
             delivery = Delivery(claimant, tables.students, per, files, sink, run_id) if files else None
             lists = None
             if delivery and not delivery.newer_night:
@@ -89,8 +100,8 @@ def publish_night(
                 counts = PassCounts.merged(staged.pass_counts)
                 check = job.judge(counts)
             scores = staged.rows
-            flags = None
-            if quota:
+            flags = passed_over = None
+            if quota and selection:
                 ranked = unrank_finished(staged.rows, F.lit(counts.running["scored"] > 0))
                 scores = ranked.drop(*details)
                 if delivery and lists:
@@ -100,6 +111,7 @@ def publish_night(
                     listed = thread.submit(delivery.listed_digests, ranked)
                 with stage("Counting the flags"):
                     flags = _count_flags(ranked, record, quota, per)
+                    passed_over = selection.count(ranked)
             with stage("Publishing"):
                 sink.replace(scores, job.as_of, students)
 
@@ -113,6 +125,7 @@ def publish_night(
             unusual_cohorts(record, counts),
             dict(seconds),
             flags,
+            selection=passed_over,
             owner=claimant.owner,
         )
         try:
@@ -125,7 +138,7 @@ def publish_night(
         finally:
             sink.keep(run)
         sink.align_columns()
-    return dataclasses.replace(run, notices=delivery.outcome()) if delivery else run
+    return dataclasses.replace(run, notices=notices + (delivery.outcome() if delivery else []))
 
 
 def checked_options(
@@ -172,17 +185,17 @@ def _keeping(record: Record, roster: DataFrame, per: list[str]) -> Record:
 
 
 def _rows_to_stage(
-    job: ScoreJob, quota: Quota | None, per: list[str], for_lists: bool
+    job: ScoreJob, selection: Selection | None, for_lists: bool
 ) -> tuple[DataFrame, list[str]]:
-    """Plan the scores, ranked if there is a quota, with the rows that hold the tasks' PASS_COUNTS.
+    """Plan the scores, ranked if there are lists, with the rows that hold the tasks' PASS_COUNTS.
 
     Also return the names of the columns that only flags and lists need, which are not published.
     """
-    if quota is None:
+    if selection is None:
         return job.scores([PASS_COUNTS]), []
     details = ["_cohort", "_facts"] if for_lists else ["_cohort"]
-    ranked = rank_students(job.scores([*details, PASS_COUNTS]), job.key_names, quota, per)
-    return ranked, [*details, *RANKING_DETAILS]
+    ranked, ranking_details = selection.rank(job, job.scores([*details, PASS_COUNTS]), for_lists)
+    return ranked, [*details, *ranking_details]
 
 
 def _count_flags(ranked: DataFrame, record: Record, quota: Quota, per: list[str]) -> FlagCounts:

@@ -11,6 +11,7 @@ from idisc_spark.config.spelling import normal_name
 from idisc_spark.core.control import Control
 from idisc_spark.core.quota import Quota
 from idisc_spark.errors import IDiscError
+from idisc_spark.io.sinks.base import Sink
 from idisc_spark.records.selection import SelectionCounts
 from idisc_spark.spark.columns.values import Field
 from idisc_spark.spark.contacts import Contacts, MatchedContacts, match_contacts
@@ -23,6 +24,7 @@ from idisc_spark.spark.ranking import (
     with_riskiest_course,
 )
 
+from .ownership import Claimant
 from .score import ScoreJob
 
 _DETAILS = (*RANKING_DETAILS, "_person", "_left_off", "_other_courses", "_last_contact", "_contact_note")
@@ -81,6 +83,19 @@ class Selection:
         contacts, examples = self._matched.account() if self._matched else (None, [])
         share, seed = (control.share, control.seed) if control else (None, None)
         return SelectionCounts(other_courses, paused, contacts, share, seed, held_back, examples)
+
+    def control_changes(self, sink: Sink, claimant: Claimant) -> list[str]:
+        """Write a warning if people of the last stored night's control group can be listed tonight."""
+        earlier_nights = claimant.nights_before(sink.dates())
+        record = sink.record_of(earlier_nights[0]) if earlier_nights else None
+        earlier = (record or {}).get("selection") or {}
+        share, seed, control = earlier.get("control_share"), earlier.get("control_seed"), self._control
+        if not share or (control and control.seed == seed and control.share >= share):
+            return []
+        return [
+            f"The control group of {earlier_nights[0]} was not kept off these lists. If that term is still "
+            f"running, give --control {share * 100:g}% --control-seed {seed} on every night."
+        ]
 
     def _with_contacts(self, job: ScoreJob, scores: DataFrame, contacts: Contacts) -> DataFrame:
         """Add each person's `_last_contact` and `_contact_note`, and whether that `_is_paused` them."""
