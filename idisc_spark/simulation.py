@@ -1,8 +1,9 @@
 """Simulated terms with known patterns, from a few hundred students to millions."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
 from datetime import date
 from math import ceil
 from pathlib import Path
@@ -122,6 +123,10 @@ class Simulation:
     enrolments_per_person: int = 1
     silent_courses: int = 0
     """How many of the courses do not use the platform."""
+    calls: Mapping[int, date] = field(default_factory=dict, hash=False)
+    """The day on which each person was first called, by `person_id`."""
+    persuaded: float = 0.0
+    """The chance that a call keeps a dropout who has not yet left. They then study as completers do."""
     seed: int = 0
 
     def tables(self) -> tuple[pa.Table, pa.Table]:
@@ -192,8 +197,44 @@ class Simulation:
             ids = np.arange(first_id, min(first_id + _STUDENTS_PER_FILE, self.students))
             rng = np.random.default_rng([self.seed, first_id, 1])
             students = self._draw_students(ids, rng)
-            session_counts = self._draw_session_counts(students, course_effects, rng)
-            yield _draw_events(students, session_counts, rng), self._draw_roster(students, rng)
+            rng_if_kept = deepcopy(rng)  # So that a student has the same tastes and diligence either way.
+            events = _draw_events(students, self._draw_session_counts(students, course_effects, rng), rng)
+            if self.calls and self.persuaded:
+                students, events = self._answer_calls(students, events, course_effects, rng_if_kept)
+            yield events, self._draw_roster(students, rng)
+
+    def _answer_calls(
+        self, students: _Students, events: pa.Table, course_effects: np.ndarray, rng: np.random.Generator
+    ) -> tuple[_Students, pa.Table]:
+        """Return the students and their events after the `calls`, which change nothing before their day.
+
+        No draw depends on who was called, so a term can be played night by night, with more calls each time.
+        """
+        nobody = np.zeros(len(students.ids), bool)
+        completers = students._replace(drops_out=nobody, withdraws=nobody, leave_day=students.course_days)
+        events_if_kept = _draw_events(
+            completers, self._draw_session_counts(completers, course_effects, rng), rng
+        )
+        listens = rng.random(len(nobody)) < self.persuaded
+
+        people = (students.ids // self.enrolments_per_person).tolist()
+        call_dates = [self.calls.get(person, date.max) for person in people]
+        call_day = np.array(call_dates, "datetime64[D]").astype(int)
+        is_kept = students.drops_out & listens & (call_day < students.course_start + students.leave_day)
+
+        def is_after_a_good_call(table: pa.Table) -> np.ndarray:
+            student = table["enrolment_id"].to_numpy() - students.ids[0]
+            day = table["time"].to_numpy().astype("datetime64[D]").astype(int)
+            return is_kept[student] & (day >= call_day[student])
+
+        parts = [
+            events.filter(~is_after_a_good_call(events)),
+            events_if_kept.filter(is_after_a_good_call(events_if_kept)),
+        ]
+        after_calls = students._replace(
+            drops_out=students.drops_out & ~is_kept, withdraws=students.withdraws & ~is_kept
+        )
+        return after_calls, pa.concat_tables(parts).sort_by("time")
 
     def _draw_students(self, ids: np.ndarray, rng: np.random.Generator) -> _Students:
         """Deal the students to the courses, and draw who drops out and when each joins and leaves."""
