@@ -93,6 +93,21 @@ class IDisc:
         lists = open_replay(tables, self.config.settings(), as_of, by, top, per)
         return cross_validate(self._study(events, students, as_of, by), by, lists)
 
+    def evaluate_scores(
+        self,
+        events: "DataFrame",
+        students: "DataFrame",
+        scores: str | os.PathLike[str],
+        by: str | Sequence[str] = (),
+        as_of: When | None = None,
+    ) -> dict[str, Any]:
+        """Judge the lists that were published in the folder or table `scores`, and whether they helped."""
+        from .io.sources.read import filter_roster
+        from .workflows.published import judge_published
+
+        tables = filter_roster(events, students, self.config)
+        return judge_published(self.config.settings(), tables, os.fspath(scores), as_of, column_names(by))
+
     def compare(
         self, events: "DataFrame", students: "DataFrame", as_of: When | None = None
     ) -> dict[str, Any]:

@@ -176,16 +176,18 @@ class IDiscModel:
         as_of: When | None = None,
         top: int | str | None = None,
         per: str | Sequence[str] = (),
+        against: "IDiscModel | None" = None,
     ) -> dict[str, Any]:
         """Judge this model at every horizon, on all the students whose outcome is now known.
 
-        With `top` and `per`, also judge the lists that `publish` would have made with them.
+        With `top` and `per`, also judge the lists that `publish` would have made with them. With
+        `against`, an older model, the result also sets the two side by side on the same students.
         """
         from .workflows.evaluate import judge_model
 
-        return judge_model(
-            self.record, _tables(events, students), as_of, column_names(by), top, column_names(per)
-        )
+        tables = _tables(events, students)
+        old = against.record if against else None
+        return judge_model(self.record, tables, as_of, column_names(by), top, column_names(per), old)
 
     def _score_job(self, events: "DataFrame", students: "DataFrame", as_of: When | None) -> "ScoreJob":
         from .workflows.score import ScoreJob

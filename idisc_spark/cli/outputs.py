@@ -42,7 +42,8 @@ def claim_file(path: str, config: Config, kind: str, is_ours: Callable[[bytes], 
 
 def claim_evaluation(path: str, config: Config) -> None:
     """Raise IDiscError unless `path` can be written, and is new, empty or an earlier evaluation."""
-    claim_file(path, config, "an iDisc evaluation", is_json_with_keys("overall_at", "splits"))
+    kinds = is_json_with_keys("overall_at", "splits"), is_json_with_keys("by_night", "impact")
+    claim_file(path, config, "an iDisc evaluation", lambda content: any(kind(content) for kind in kinds))
 
 
 def is_json_with_keys(*keys: str) -> Callable[[bytes], bool]:

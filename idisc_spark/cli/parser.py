@@ -54,10 +54,17 @@ def build_parser() -> argparse.ArgumentParser:
         "--replace", action="store_true", help="drop stored students, or take over another job's places"
     )
 
-    evaluate = add_command("evaluate", "cross-validate, or judge a saved model against outcomes")
+    evaluate = add_command("evaluate", "cross-validate, or judge a saved model or published lists")
     _add_config_options(evaluate)
     evaluate.add_argument("--out", required=True, metavar="FILE.json")
-    evaluate.add_argument("--model", metavar="DIR", help="judge this model instead of cross-validating")
+    judged = evaluate.add_mutually_exclusive_group()
+    judged.add_argument("--model", metavar="DIR", help="judge this model instead of cross-validating")
+    judged.add_argument(
+        "--scores",
+        metavar="PATH_OR_TABLE",
+        help="judge the lists that were published there, and their effect",
+    )
+    evaluate.add_argument("--against", metavar="DIR", help="set --model beside this older model")
     evaluate.add_argument(
         "--by", action="append", default=[], metavar="COLUMN", help="also slice by a roster column"
     )

@@ -45,6 +45,17 @@ def with_sections(fitted: Settings, sections: Mapping[str, Mapping[str, Any]]) -
     return settings
 
 
+def adjusted_by(fitted: Settings, config: Config) -> Settings:
+    """Return a model's settings with the config's `ADJUSTABLE` keys and its courses' dates."""
+    configured = config.model_dump(exclude_unset=True)
+    adjustments = {}
+    for section, adjustable_keys in ADJUSTABLE.items():
+        values = configured.get(section, {})
+        adjustments[section] = {key: value for key, value in values.items() if key in adjustable_keys}
+    settings = with_sections(fitted, adjustments)
+    return _with_course_dates(settings, config.time) if config.time else settings
+
+
 def settings_for_tonight(fitted: Settings, config: Config) -> Settings:
     """Return the settings with which to run a fitted model under tonight's config.
 
@@ -52,14 +63,7 @@ def settings_for_tonight(fitted: Settings, config: Config) -> Settings:
     agree with the fit's, or IDiscError is raised.
     """
     configured = config.model_dump(exclude_unset=True)
-    adjustments = {}
-    for section, adjustable_keys in ADJUSTABLE.items():
-        values = configured.get(section, {})
-        adjustments[section] = {key: value for key, value in values.items() if key in adjustable_keys}
-    settings = with_sections(fitted, adjustments)
-    if config.time:
-        settings = _with_course_dates(settings, config.time)
-
+    settings = adjusted_by(fitted, config)
     difference = next(_differences(configured, settings.model_dump(), ""), None)
     if difference is not None:
         raise IDiscError(

@@ -14,6 +14,7 @@ from .behaviours import behaviours
 from .figures import behaviour, effects, prediction
 from .figures.canvas import Panel, inline_svg
 from .figures.cohorts import cohort_panels
+from .follow_up import follow_up_section
 from .names import nouns, period_unit
 from .style import pluralize
 from .tables import compact_table
@@ -22,6 +23,7 @@ from .templating import render
 
 def render_report(record: Record, evaluation: JsonObject | None = None) -> str:
     """Return the report's HTML for a model. With an evaluation, it has a section on accuracy too."""
+    follow_up = follow_up_section(evaluation) if evaluation else None
     if evaluation and "splits" not in evaluation:
         evaluation = None
     last_horizon = record.predictor.horizons[-1]
@@ -35,6 +37,7 @@ def render_report(record: Record, evaluation: JsonObject | None = None) -> str:
         grid=record.predictor.features.grid,
         unit=period_unit(record),
         # Accuracy.
+        follow_up=follow_up,
         evaluation=evaluation,
         **(_accuracy_values(record, evaluation) if evaluation else {}),
         # Patterns. Their panels are keyed by the pattern's name.

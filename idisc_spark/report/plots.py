@@ -116,6 +116,8 @@ class Plots:
         By default the split is the first of "cohort", "saved" and "student" that the evaluation has.
         """
         loaded_evaluation = load_evaluation(evaluation)
+        if "splits" not in loaded_evaluation:
+            raise IDiscError("An evaluation of published lists has no figure. `report` shows its tables.")
         splits = accuracy.ordered_splits(loaded_evaluation)
         split_name = split or next(iter(splits))
         _require_known(split_name, splits, "split")

@@ -17,6 +17,7 @@ from . import accuracy, accuracy_tables, evidence
 from .accuracy import JsonObject, Scope
 from .accuracy_groups import group_tables
 from .behaviours import shown_class
+from .follow_up import follow_up_section
 from .names import nouns, outcome, with_display_names
 from .pattern_tree import walk_pattern_tree
 
@@ -50,14 +51,26 @@ def evaluation_summary(evaluation: dict[str, Any], record: Record | None = None)
         if weak_cohorts := accuracy.weak_cohorts_sentence(split, scope):
             lines.append(_printable(weak_cohorts))
         for further in accuracy_tables.list_tables(split, scope) + group_tables(split, scope):
-            lines += ["", _printable(further.title), table(further.rows)]
-            if further.note:
-                lines.append(_printable(further.note))
+            lines += ["", _titled(further)]
     lines += [
         "",
         f"Base rate: how many of the {students} are positive. Top tenth: how many of the 10% most at risk.",
     ]
     return "\n".join(lines)
+
+
+def follow_up_summary(evaluation: dict[str, Any]) -> str:
+    """Write the tables of `--scores` or `--against`, and then the verdict. Empty for other evaluations."""
+    section = follow_up_section(evaluation)
+    if section is None:
+        return ""
+    answer = "\n".join(map(_printable, [section.question, section.verdict, *section.details]))
+    return "\n\n".join([*map(_titled, section.tables), answer])
+
+
+def _titled(figures: accuracy_tables.Table) -> str:
+    """Lay out a table between its title and its note."""
+    return "\n".join([_printable(figures.title), table(figures.rows), _printable(figures.note)]).rstrip()
 
 
 def comparison_summary(comparison: dict[str, Any]) -> str:

@@ -47,6 +47,7 @@ from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from idisc_spark.spark.log import Log, Tables
 from idisc_spark.thresholds import FEWEST_PEOPLE, MOST_SLICES
 
+from .against import compare_models
 from .findings import first_and_last_day
 from .finished import open_labelled_log, run_on_finished_students
 from .refusals import refuse_a_window_with_its_outcome
@@ -113,10 +114,12 @@ def judge_model(
     by: Sequence[str],
     top: int | str | None = None,
     per: Sequence[str] = (),
+    old: Record | None = None,
 ) -> Evaluation:
     """Judge a saved model at every horizon, on the executors, on all the students whose outcome is known.
 
-    With `top` and `per`, the lists that it would have published are judged too.
+    With `top` and `per`, the lists that it would have published are judged too. An `old` model is set
+    beside it, under the key "against".
     """
     settings = record.settings
     predictor = record.predictor
@@ -146,6 +149,10 @@ def judge_model(
     if lists:
         with stage("Judging the lists"):
             split["lists"] = lists.of_model(predictor, accounting.outcomes.label, schedule, has_date)
+    if old:
+        with stage("Comparing the two models"):
+            outcomes = accounting.outcomes
+            heading["against"] = compare_models(record, old, tables, as_of, top, per, outcomes, schedule)
     return heading | {"splits": {"saved": split}, "model_id": record.model_id}
 
 

@@ -26,12 +26,14 @@ from idisc_spark.spark.cohort_pass import broadcast, fast_arrow_batches, map_coh
 from idisc_spark.spark.columns.values import require_field, text_of
 from idisc_spark.spark.executor import replaying
 from idisc_spark.spark.log import Log, Tables, open_log, with_roster_counted
+from idisc_spark.spark.people import person_of
 from idisc_spark.spark.ranking import (
     any_course_running,
     eligibility,
     list_length,
     rank_students,
     unrank_finished,
+    with_riskiest_course,
 )
 from idisc_spark.spark.windows import uses_calendar
 from idisc_spark.thresholds import MOST_ORIGINS_WITH_THEIR_NIGHTS, MOST_REPLAYED_NIGHTS, MOST_ROSTER_GROUPS
@@ -58,7 +60,8 @@ class ListReplay:
     """Replays a term's lists and judges them against the outcomes. Made by `open_replay`."""
 
     log: Log
-    """Its roster also has the key as `_order0` and so on, `_per_0`, `_by0`, and `may_be_flagged`."""
+    """Its roster also has the key as `_order0` and so on, `_per_0`, `_by0`, `_person_text` and
+    `may_be_flagged`."""
     quota: Quota
     per: list[str]
     by: list[str]
@@ -70,17 +73,24 @@ class ListReplay:
 
         `label` is `Outcomes.label`. With `has_date`, the list of the date that the user gave is judged too.
         """
+        nights = self.replay(predictor, self.task(schedule, has_date))
+        with fast_arrow_batches(self.log.spark):
+            return self._judge(nights, label)
+
+    def task(self, schedule: Schedule, has_date: bool) -> replaying.ReplayTask:
+        """Choose the nights to replay: those of each horizon and, with `has_date`, the user's date."""
+        return replaying.ReplayTask(schedule, _list_nights(self.log, schedule), has_date)
+
+    def replay(self, predictor: Predictor, task: replaying.ReplayTask) -> DataFrame:
+        """Plan a saved model's scores on the task's nights, as rows of `replaying.REPLAY_SCHEMA`."""
         log = with_roster_counted(self.log)
-        task = replaying.ReplayTask(schedule, _list_nights(log, schedule), has_date)
         work = partial(replaying.replay_model, task, broadcast(log.spark, predictor), log.lag)
-        nights = map_cohorts(log, predictor.grid, work, from_arrow_schema(replaying.REPLAY_SCHEMA))
-        with fast_arrow_batches(log.spark):
-            return replace(self, log=log)._judge(nights, label)
+        return map_cohorts(log, predictor.grid, work, from_arrow_schema(replaying.REPLAY_SCHEMA))
 
     def of_held_out(self, sample: Students, probabilities: np.ndarray, schedule: Schedule) -> dict[str, Any]:
         """Judge the lists made from a sample's held-out `probabilities`, of shape (students, horizons)."""
         schedule = replace(schedule, night_length=find_night_length(self.log))
-        task = replaying.ReplayTask(schedule, _list_nights(self.log, schedule), includes_date=False)
+        task = self.task(schedule, has_date=False)
         payloads = []
         for start in range(0, len(sample), _STUDENTS_A_PAYLOAD):
             rows = slice(start, start + _STUDENTS_A_PAYLOAD)
@@ -95,7 +105,7 @@ class ListReplay:
     def _judge(self, nights: DataFrame, label: Column) -> dict[str, Any]:
         """Rank the replayed `nights` as the score job would, and work out the evaluation's `lists`."""
         counts: dict[str, dict[str, ListCounts]] = defaultdict(dict)
-        for row in self._count(self._ranked(nights, label)).collect():
+        for row in self._count(self.rank(nights, label).where("rank IS NOT NULL")).collect():
             counts[row.kind][row.value] = ListCounts(**{name: row[name] for name in _LIST_COUNTS})
 
         on_date = None
@@ -124,11 +134,11 @@ class ListReplay:
             "by": {name: judge_groups(counts[f"_by{index}"]) for index, name in enumerate(self.by)},
         }
 
-    def _ranked(self, nights: DataFrame, label: Column) -> DataFrame:
-        """Join the replayed rows to the roster, and keep those that have a rank on their night.
+    def rank(self, nights: DataFrame, label: Column) -> DataFrame:
+        """Join the replayed rows to the roster, and rank them as the score job would.
 
-        A row is one student on one night, with the columns of `replaying.REPLAY_SCHEMA`, `label`, `rank` and
-        `flagged`.
+        A row is one student on one night, with the columns of `replaying.REPLAY_SCHEMA`, `label`,
+        `person_hash`, `rank` and `flagged`.
         """
         roster = self.log.roster()
         order, per, by = [
@@ -136,9 +146,13 @@ class ListReplay:
             for prefix in ("_order", "_per_", "_by")
         ]
         student = [F.col("_student").alias("student_hash"), label.alias("label"), F.col("may_be_flagged")]
+        student.append(F.xxhash64("_person_text").alias("person_hash"))
         scores = nights.join(roster.select(*student, *order, *per, *by), "student_hash")
-        ranked = rank_students(scores.withColumn("status", F.lit("scored")), order, self.quota, per)
-        return unrank_finished(ranked, any_course_running(ranked)).where("rank IS NOT NULL")
+        scores = scores.withColumn("status", F.lit("scored"))
+        if self.log.settings.students.person:
+            scores = with_riskiest_course(scores.withColumn("_person", F.col("person_hash")), order)
+        ranked = rank_students(scores, order, self.quota, per)
+        return unrank_finished(ranked, any_course_running(ranked))
 
     def _count(self, ranked: DataFrame) -> DataFrame:
         """Count the `ranked` rows by `kind` of figure and `value`, such as "horizon" and "4".
@@ -163,12 +177,12 @@ class ListReplay:
             fits = f"rank <= {list_length(Quota.of(f'{percent}%'))}"
             entries.append(counted_as("capacity", str(percent), fits, "is_overall"))
         if self.log.settings.students.exit:
-            # Each leaver is counted once, on their first night, by how long before leaving they were first
-            # listed.
+            # Each person who leaves is counted once, on the first night that they were ranked for such a
+            # course, by how long before leaving they were first listed.
             ranked = ranked.selectExpr(
                 "*",
-                "max(if(flagged, periods_to_exit, NULL)) OVER (PARTITION BY student_hash) AS longest_lead",
-                "min(as_of) OVER (PARTITION BY student_hash) AS first_night",
+                "max(if(flagged, periods_to_exit, NULL)) OVER (PARTITION BY person_hash) AS longest_lead",
+                "min(nvl2(periods_to_exit, as_of, NULL)) OVER (PARTITION BY person_hash) AS first_night",
             )
             is_counted = "periods_to_exit IS NOT NULL AND as_of = first_night"
             entries.append(counted_as("lead", "round(longest_lead, 3)", "true", is_counted))
@@ -203,6 +217,7 @@ def open_replay(
         columns[f"_order{index}"] = require_field(roster, name, "key", "the roster").column
     for index, name in enumerate(per):
         columns[f"_per_{index}"] = text_of(require_field(roster, name, "--per", "the roster"))
+    columns["_person_text"] = person_of(roster, settings.students.person, settings.key, "the roster")
     eligible = eligibility(roster, settings)
     columns["may_be_flagged"] = eligible.column if eligible else F.lit(True)
     log = open_log(tables, settings, clock, clock.until(as_of), labelled=True, extra_columns=columns)

@@ -51,6 +51,16 @@ def probability_metrics(
     }
 
 
+def placements(positives: np.ndarray, negatives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give, at each probability, the fraction of negatives below it and that of positives above it.
+
+    Both arrays are counts by rising probability. Ties count half.
+    """
+    negatives_below = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    positives_above = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+    return negatives_below, positives_above
+
+
 def _auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, list[float]]:
     """Return the AUC and the ends of its 95% interval, from each class's counts by rising probability.
 
@@ -58,9 +68,7 @@ def _auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, list[floa
     """
     positive_count = positives.sum()
     negative_count = negatives.sum()
-    # At each probability, the fraction of negatives below it and of positives above it. Ties count half.
-    negatives_below = (np.cumsum(negatives) - negatives / 2) / negative_count
-    positives_above = 1 - (np.cumsum(positives) - positives / 2) / positive_count
+    negatives_below, positives_above = placements(positives, negatives)
     auc = float(positives @ negatives_below / positive_count)
     if min(positive_count, negative_count) < 2:  # A variance needs two students of each class.
         return auc, [0.0, 1.0]

@@ -1,5 +1,6 @@
 """Replay a term's nights, giving a row for each student who could have been listed on each."""
 
+import json
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from scipy.special import expit
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.students import Students
 from idisc_spark.core.validate.nights import Schedule, log_odds_on
+from idisc_spark.core.validate.paired import PairedStudents, compare_paired
 from idisc_spark.core.windows import Windows
 
 from .cohorts import read_cohorts
@@ -41,6 +43,8 @@ class ReplayTask:
     """Those on which some course reaches a horizon, in order."""
     includes_date: bool
     """Whether the list of the schedule's `as_of` is replayed too, after all the others."""
+    includes_last_night: bool = False
+    """Whether a course is also scored on the night of its last horizon, when it is no longer running."""
 
 
 class HeldOutProbabilities(NamedTuple):
@@ -73,6 +77,17 @@ def replay_held_out(task: ReplayTask, batches: Iterable[pa.RecordBatch]) -> Iter
             yield from _replay(task, held_out.student_hash, held_out.windows, probabilities_at)
 
 
+def compare_collected(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Replace each `slice`'s list of `students` by its `figures`: `compare_paired` as JSON, or null."""
+    for batch in batches:
+        figures = []
+        for students in batch["students"]:
+            columns = (column.to_numpy(zero_copy_only=False) for column in students.values.flatten())
+            compared = compare_paired(PairedStudents(*columns))
+            figures.append(json.dumps(compared) if compared else None)
+        yield pa.RecordBatch.from_pydict({"slice": batch["slice"], "figures": pa.array(figures, pa.string())})
+
+
 def _replay(
     task: ReplayTask,
     student_hash: np.ndarray,
@@ -90,11 +105,14 @@ def _replay(
     for number, now in enumerate(nights):
         is_on_date = number == len(task.nights)
         is_running = windows.is_running(now)
-        wanted = (is_running | is_on_date) & (windows.periods_complete(now) > 0)
+        horizon = (
+            np.zeros(len(student_hash), int) if is_on_date else schedule.horizon_reached_on(windows, now)
+        )
+        has_just_ended = task.includes_last_night & (horizon == windows.periods_until_close(windows.origin))
+        wanted = (is_running | is_on_date | has_just_ended) & (windows.periods_complete(now) > 0)
         if not wanted.any():
             continue
         probability = probabilities_at(now, wanted)
-        horizon = np.zeros(len(wanted), int) if is_on_date else schedule.horizon_reached_on(windows, now)
         is_overall = np.full(len(wanted), is_on_date) if schedule.is_midterm else horizon == overall_horizon
         columns = {
             "as_of": np.full(len(wanted), number),
