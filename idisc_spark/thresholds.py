@@ -198,6 +198,12 @@ REPEATED_ROWS_TO_REFUSE = 20
 # A larger workbook is refused, because the driver unpacks all of it in memory.
 MAX_WORKBOOK_BYTES = 50_000_000
 
+# --- Whose a place for scores or lists is (workflows/ownership.py) ---
+
+# A roster that lacks over this share of an earlier night's current students is another job's. Leavers do not
+# take so many off a roster between two nights.
+MOST_STUDENTS_LOST = 1 / 3
+
 # --- Verdicts on patterns (core/patterns/discovery.py and core/validate/) ---
 
 # A pattern recurs if it overlaps its match in a fit to other students this much. Noise seldom does.

@@ -10,12 +10,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from idisc_spark.report.lists.content import Cell
+from idisc_spark.report.lists.file_names import Values
 from idisc_spark.report.lists.sentences import Facts, Risk
 from idisc_spark.report.lists.students import Standing
 from idisc_spark.spark.columns.values import Field, find_field, require_field, text_of
 from idisc_spark.spark.executor.spellings import KEY_SEPARATOR
 
-from .recipients import Values, group_column
+from .recipients import group_column
 from .score import ScoreJob
 
 # A spreadsheet shows a larger number with an exponent.

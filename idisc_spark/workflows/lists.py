@@ -19,6 +19,7 @@ from idisc_spark.report.lists.content import (
     Night,
     UnlistedStudent,
 )
+from idisc_spark.report.lists.file_names import Values
 from idisc_spark.report.lists.notes import notes_for_the_reader, notes_on_changes
 from idisc_spark.report.lists.sentences import Sentences
 from idisc_spark.report.lists.students import Standing, listed_student, why_came_off
@@ -28,7 +29,7 @@ from idisc_spark.spark.columns.values import require_field
 
 from .history import read_histories, spread_over
 from .list_rows import Listing, ListRows, StudentRow
-from .recipients import Delivery, Values
+from .recipients import Delivery
 from .score import ScoreJob
 
 

@@ -17,12 +17,11 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.io.sinks.base import Sink
 from idisc_spark.records.run import Owner
 from idisc_spark.spark.columns.values import require_field, text_of
+from idisc_spark.thresholds import MOST_STUDENTS_LOST
 
 from .score import ScoreJob
 
-# Leavers do not take this share of the students of running courses off a roster between two nights.
-MOST_STUDENTS_LOST = 1 / 3
-# Enough to know that share within about 0.06.
+# Enough to know the share that a roster has lost to within about 0.06.
 _SAMPLED_STUDENTS = 256
 
 

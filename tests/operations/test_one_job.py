@@ -4,6 +4,7 @@ import json
 import shutil
 import unicodedata
 from itertools import cycle
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -38,6 +39,10 @@ def listed(folder):
 
 def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def with_model(term, model):
+    return SimpleNamespace(**vars(term) | {"model": model})
 
 
 def with_other_advisors(term):
@@ -85,7 +90,7 @@ def test_new_is_measured_from_the_last_list_delivered(term, folder, monkeypatch)
     (folder / "lists/advisor-1.csv").write_text("my notes")
 
     # The roster has grown, and the model and --top have changed.
-    term = type(term)(**vars(term) | {"model": term.model.adjusted(max_lag="3d")})
+    term = with_model(term, term.model.adjusted(max_lag="3d"))
     run = night(term, folder, 13, "course = 'course-2'", top=12)
     kept = folder / "lists/advisor-1 (edited before 2025-09-13).csv"
     assert (kept.read_text(), kept.name in str(run)) == ("my notes", True)
@@ -106,6 +111,31 @@ def test_another_job_is_refused_both_places_unless_it_takes_over(term, folder):
     assert (run.lists.since, run.lists.came_off) == (None, 0)
     night(term, folder, 13, THEIRS, others)
     assert all(file.read_bytes() == content for file, content in before.items() if file.suffix == ".csv")
+
+
+def test_a_job_with_the_same_students_and_scores_of_its_own_leaves_the_firsts_lists(term, folder):
+    before, files = listed(folder), set(lists(folder))
+    # It has one more advisor, and lists only their students.
+    students = term.students.withColumn("advisor", F.expr(f"if({ID} % 3 = 0, 'theirs', advisor)"))
+    model = term.model.adjusted(eligible="advisor = 'theirs'")
+    night(with_model(term, model), folder, 12, students=students, out=folder / "theirs")
+    assert set(lists(folder)) == files | {"theirs"}
+
+    run = night(term, folder, 13, top=4)
+    assert set(lists(folder)) == files | {"theirs"}
+    ours = pd.concat(lists(folder)[name] for name in files)
+    assert ours.change.eq("still").tolist() == ours[ID].isin(before[ID]).tolist()
+    assert run.lists.since == "2025-09-11"
+
+
+def test_an_advisor_who_deletes_the_ledger_stops_nothing(term, tmp_path):
+    night(term, tmp_path, 11, list=tmp_path / "lists/all.csv")
+    before = (tmp_path / "lists/all.csv").read_bytes()
+    next(tmp_path.glob("lists/.idisc-list-*")).unlink()
+    run = night(term, tmp_path, 12, list=tmp_path / "lists/all.csv")
+    assert run.lists.since == "2025-09-11"
+    assert set(lists(tmp_path)["all"].as_of) == {"2025-09-12"}
+    assert (tmp_path / "lists/all (edited before 2025-09-12).csv").read_bytes() == before
 
 
 def test_the_next_terms_roster_has_the_places_and_hears_nothing_of_the_last(term, folder):

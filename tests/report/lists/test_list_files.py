@@ -7,13 +7,15 @@ import unicodedata
 import zipfile
 from hashlib import sha256
 
+import openpyxl
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from idisc_spark import IDiscError
 from idisc_spark.io import storage, stores
-from idisc_spark.report.lists.files import Ledger, ListFiles
+from idisc_spark.report.lists.files import ListFiles
+from idisc_spark.report.lists.ledger import Ledger
 from tests.report.lists.documents import sheet
 
 NIGHT = "2026-10-12"
@@ -57,6 +59,11 @@ def test_only_names_that_would_be_one_file_are_changed():
     assert names["Ada", "z"] == "Ada-z.csv"
 
 
+def test_two_advisors_do_not_share_a_folder_where_case_is_ignored():
+    names = ListFiles("{a}/{b}.csv", ["a", "b"]).names([("005Ab", "maths"), ("005aB", "art")])
+    assert len({name.split("/")[0].casefold() for name in names.values()}) == 2
+
+
 def test_a_stale_list_goes_and_no_other_file_does(tmp_path):
     write(tmp_path / "{advisor}.csv", "ada", "bo", "cy")
     write(tmp_path / "all.csv")
@@ -83,14 +90,39 @@ def test_each_edited_list_is_kept_and_tonights_has_the_usual_name(tmp_path):
     }
 
 
-def test_a_workbook_that_a_server_has_rewritten_stops_nothing(tmp_path):
+def add_a_librarys_properties(path):
+    """As SharePoint does on upload."""
+    with zipfile.ZipFile(path) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    parts["customXml/item1.xml"] = b"<properties/>"
+    for name in ("[Content_Types].xml", "docProps/core.xml", "xl/_rels/workbook.xml.rels"):
+        parts[name] += b"\n"
+    with zipfile.ZipFile(path, "w") as book:
+        for name in sorted(parts):
+            book.writestr(name, parts[name])
+
+
+def test_a_workbook_in_sharepoint_is_kept_only_if_someone_has_edited_it(tmp_path):
+    write(tmp_path / "{advisor}.xlsx", "ada", "bo", "cy")
+    book = openpyxl.load_workbook(tmp_path / "bo.xlsx")
+    book.active["Z2"] = "called"
+    book.save(tmp_path / "bo.xlsx")
+    for file in tmp_path.glob("*.xlsx"):
+        add_a_librarys_properties(file)
+    edited = (tmp_path / "bo.xlsx").read_bytes()
+
+    write(tmp_path / "{advisor}.xlsx", "ada", "bo", student="Tonight")
+    kept = f"bo (edited before {NIGHT}).xlsx"
+    assert texts(tmp_path).keys() == {"ada.xlsx", "bo.xlsx", kept}
+    assert (tmp_path / kept).read_bytes() == edited
+    for name in ("ada.xlsx", "bo.xlsx"):
+        assert "Tonight" in str(list(openpyxl.load_workbook(tmp_path / name).active.values))
+
+
+def test_a_workbook_that_is_cut_short_is_kept_too(tmp_path):
     write(tmp_path / "list.xlsx")
-    with zipfile.ZipFile(tmp_path / "list.xlsx", "a") as book:
-        book.writestr("customXml/item1.xml", "<properties/>")
-    rewritten = (tmp_path / "list.xlsx").read_bytes()
-    ListFiles(tmp_path / "list.xlsx", []).refuse_files_in_the_way(["list.xlsx"])
-    assert write(tmp_path / "list.xlsx", student="Tonight")["list.xlsx"].name == "list.xlsx"
-    assert (tmp_path / f"list (edited before {NIGHT}).xlsx").read_bytes() == rewritten
+    (tmp_path / "list.xlsx").write_bytes((tmp_path / "list.xlsx").read_bytes()[:-100])
+    assert "had been edited" in write(tmp_path / "list.xlsx")["list.xlsx"].notice
 
 
 def test_a_list_goes_beside_a_file_that_is_not_ours_until_that_is_moved(tmp_path):
@@ -159,7 +191,7 @@ def test_the_ledger_and_the_leftovers_of_release_0_2_0_are_known(tmp_path):
     assert texts(tmp_path).keys() == {"ada.csv", ".mine.partial"}
 
 
-def test_a_damaged_ledger_stops_nothing_and_loses_nothing(tmp_path):
+def test_a_damaged_ledger_loses_nothing(tmp_path):
     write(tmp_path / "list.csv", student="First")
     next(tmp_path.glob(".idisc-list-*")).write_text("{")
     write(tmp_path / "list.csv", student="Second")
