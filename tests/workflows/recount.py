@@ -61,6 +61,14 @@ class Recount:
             self.seen["new model"] += is_new_model
         self.nights[now] = night.students
 
+    def check_charts(self, term, now, scores, page):
+        """Check what a page tells a screen reader of each student's chart. The key must be the name."""
+        night = _Night(term, now, scores, None, None, self.seen)
+        for key, text in re.findall(
+            r'<h3>Student (\w+) .*?<figure role="img" aria-label="(.+?)"', page, re.S
+        ):
+            night.check_chart(text, night.students.loc[key])
+
     def _check_history(self, row, student):
         listings = [
             (night.flagged & (night.person == student.person)).any() for night in self.nights.values()
@@ -68,7 +76,8 @@ class Recount:
         assert row["times listed"] == 1 + sum(listings)
         shown = row.filter(like="as of ").tolist()
         stored = [night.probability.get(row.id, np.nan) for night in self.nights.values()]
-        assert shown == pytest.approx(stored, nan_ok=True)
+        # Nights before any listed student began have no column.
+        assert [np.nan] * (len(stored) - len(shown)) + shown == pytest.approx(stored, nan_ok=True)
         self.seen["history"] += int(pd.notna(shown).sum())
 
 
@@ -130,6 +139,16 @@ class _Night:
         assert ("" if pd.isna(row.remarks) else row.remarks) == " ".join(expected)
         self.seen.update(remark.split(",")[0] for remark in expected)
         self.seen[row.change] += 1
+
+    def check_chart(self, text, student):
+        statements, mean = re.fullmatch(r"(.+)\. The \w+’s average is ([\d.]+) in all\.", text).groups()
+        total, _, by_period = statements.partition(": ")
+        counts, _ = self._check_statement(total, student)
+        assert float(mean) == pytest.approx(counts[self._class_of(student).index].mean(), abs=0.006)
+        parts = [(int(number), int(period)) for number, period in re.findall(r"(\d+) \D+(\d+)", by_period)]
+        assert sum(number for number, _ in parts) == counts[student.name], text
+        assert all(self._count("", [period])[student.name] == number for number, period in parts), text
+        self.seen["chart"] += 1
 
     def _earlier_listing(self, student):
         if self.before is None:

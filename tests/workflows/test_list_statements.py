@@ -12,7 +12,7 @@ from tests.workflows.recount import ACTIVE, SILENT, Recount, Term, read_workbook
 pytestmark = pytest.mark.heavy
 
 NO_DATA = "Could not be scored, because of a fault in the data. The risk may be as high as before."
-EVERY_TERM_HAS = ["new", "still", "reason", "more is worse", "late joiner", "new advisor", "new model"]
+EVERY_TERM_HAS = ["new", "still", "reason", "late joiner", "new advisor", "new model"]
 EVERY_TERM_HAS += ["history", "Was on another list before.", SILENT, ACTIVE, NO_DATA]
 
 
@@ -78,7 +78,7 @@ def test_oulad(spark, real_data, tmp_path):
             tonight = events.where("code_module != 'DDD' OR code_presentation != '2014J'")
         tables = tonight, students.where("year = 2014").selectExpr("*", f"'advisor ' || {advisor} AS advisor")
         publish_and_recount(recount, models[lead], tables, term, day, day, tmp_path)
-    expected = [*EVERY_TERM_HAS, "background", "other courses", "Has left the module."]
+    expected = [*EVERY_TERM_HAS, "more is worse", "background", "other courses", "Has left the module."]
     assert [kind for kind in expected if not recount.seen[kind]] == []
     print(recount.seen)
 
