@@ -53,10 +53,10 @@ class IDisc:
 
     def read(self, spark: "SparkSession") -> "tuple[DataFrame, DataFrame]":
         """Open the events and the roster that the config names."""
-        from .io.sources.read import read_source
+        from .io.sources.read import read_tables
 
-        events = read_source(spark, self.config.events, "events", self.config.timezone)
-        return events, read_source(spark, self.config.students, "students", self.config.timezone)
+        tables = read_tables(spark, self.config)
+        return tables.events, tables.students
 
     def read_contacts(self, spark: "SparkSession") -> "Contacts | None":
         """Open the config's `[contacts]`, for `publish`. Returns None if it has none."""

@@ -1,6 +1,5 @@
 """IDiscModel: a fitted model. Only the calls that take DataFrames need Spark."""
 
-import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -108,7 +107,7 @@ class IDiscModel:
         changed = with_sections(self.settings, changes | {"display": dict(display or {})})
         if changed == self.settings:
             return self
-        return type(self)(dataclasses.replace(self.record, settings=changed).identified())
+        return type(self)(self.record.with_settings(changed).identified())
 
     def transform(self, events: "DataFrame", students: "DataFrame", as_of: When | None = None) -> "DataFrame":
         """One row of scores for each student on the roster. Lazy; `check` says whether to trust the log."""

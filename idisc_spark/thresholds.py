@@ -40,11 +40,49 @@ VITAL_SHARE = 0.4
 LITTLE_USE_SHARE = 2 / 3
 # Fewer training cohorts cannot show how far courses differ in their use of a value.
 FEWEST_COHORTS_TO_COMPARE = 3
+# Where fewer than this share are active in such a cohort's quietest period, it has events only at deadlines.
+STEADY_ACTIVE_SHARE = 0.01
+# Until this share of a cohort has had an event, those who have are strays, and another cohort may have none.
+STRAY_REACHED_SHARE = 0.1
+
+# --- Tonight's counts against earlier ones (core/comparisons.py, spark/checks/counts.py) ---
+
+# A count that falls short does so by at least this many, as a smaller difference could be chance.
+FEWEST_MISSING = 20
+# It must also be under some share of what is expected. This one is next to none, with room for a few strays.
+NEXT_TO_NONE_SHARE = 0.02
+# A student has lost their events if over this share of them have vanished. Corrections remove only a few.
+LOST_EVENTS_SHARE = 0.5
+# The share for all the other students' events together, in the periods that a stored night has counted.
+SHRUNK_LOG_SHARE = 0.9
+# The share for the students whose events in those periods have not exactly doubled.
+NOT_DOUBLED_SHARE = 0.5
+# The share for the rows that have a key.
+KEYED_ROWS_SHARE = 0.98
+# Rows with no key are routine up to this many times their earlier share, since they dominate a term's start.
+ROUTINE_KEYLESS_FACTOR = 10
+# The share for the students with any event, where no cohort is named. Years differ by a few in a hundred.
+ACTIVE_STUDENTS_SHARE = 0.9
+# That is compared only once this share should have had an event, as until then it depends on the deadlines.
+MOSTLY_REACHED_SHARE = 0.85
+
+# --- Cohorts that `students.where` cuts (spark/checks/cuts.py) ---
+
+# A cohort is as good as whole with this share of its students. Courses differ a little in their staff.
+WHOLE_COHORT_SHARE = 0.85
+# Where training's `where` cut cohorts too, as of auditors, tonight's may keep this part of its share.
+ROUTINE_CUT_SHARE = 0.5
+# A cut is uneven if the kept students' mean activity is this many standard deviations from the whole
+# cohort's, after allowing this many standard errors for chance. A smaller shift hardly moves a probability.
+UNEVEN_CUT_SHIFT = 0.2
+UNEVEN_CUT_STANDARD_ERRORS = 3
 
 # --- The whole feed (spark/checks/feed.py) ---
 
 # Report a stall when students × silence ÷ `max_lag` reaches this. A few students can all be silent by chance.
 STALL_STUDENT_LAGS = 20
+# A source with no `max_lag` of its own may also be silent for this many times its longest earlier silence.
+LONGER_SILENCE = 2
 # With fewer active students than this, the rows of staff and strangers also show that the feed is alive.
 FEWEST_ACTIVE_STUDENTS = 10
 # Up to this many students' events are strays, if they come this many times `max_lag` after everyone else's.
@@ -58,8 +96,12 @@ MOST_NO_DATA_SHARE = 0.5
 
 # Fewer matches could be members of staff whose keys happen to be like those of idle students.
 FEWEST_LOOKALIKE_KEYS = 3
-# Of the unknown keys of one shape, over this share must be like an idle student's, or they are other people.
+# It takes more where neither key holds the other, since staff are often numbered as students are: T001, S001.
+FEWEST_KEYS_WITH_OTHER_LETTERS = 10
+# Of the unknown keys of one shape that chance does not explain, over this share must be like an idle
+# student's, or they are other people. The second share, of all of them, is always enough.
 LOOKALIKE_SHARE = 0.5
+LOOKALIKE_SHARE_BEYOND_DOUBT = 0.9
 # More students than expected are idle if the excess passes all three: a share, standard deviations and a
 # count.
 IDLE_EXCESS_SHARE = 0.04
@@ -103,6 +145,10 @@ PLACEHOLDER_EXIT_YEARS = 5
 SMALLEST_DATE_NUMBER = 1e7
 # With this share of a cohort unlabelled, a class that has no label at all is taken to be waiting for it.
 STILL_WAITING_SHARE = 0.2
+# With any at all unlabelled, it is too, if the other cohorts' outcomes would give none of it this rarely.
+ONE_CLASS_BY_CHANCE = 1e-3
+# A start is doubted where nobody's events count, and at least this share of the students have earlier ones.
+EARLY_STUDENTS_SHARE = 0.5
 # More combinations of cohort, label and course length than this mean that one of those columns is an id.
 MOST_ROSTER_GROUPS = 200_000
 

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
 from glob import glob
 from itertools import chain
 from pathlib import Path
@@ -23,20 +22,21 @@ _SMALL_BYTES = 20_000_000
 def read_tables(config: Config, arguments: Namespace) -> "Tables":
     """Start Spark and open the two tables, keeping apart the roster's rows that `students.where` removes."""
     with stage("Starting Spark"):
-        from idisc_spark.io.sources.read import filter_roster, read_source
+        from idisc_spark.io.sources import read
 
         from .session import command_session
 
         spark = command_session(arguments.verbose, _uses_catalog(config, arguments), _is_small(config))
     with stage("Opening the tables"):
-        events = read_source(spark, config.events, "events", config.timezone)
-        everyone = config.students.model_copy(update={"where": None})
-        return filter_roster(events, read_source(spark, everyone, "students", config.timezone), config)
+        return read.read_tables(spark, config)
 
 
 def _is_small(config: Config) -> bool:
     """Tell whether the events are files on this machine, of about a million rows at most."""
-    paths = [Path(match) for pattern in config.events.path for match in glob(pattern)]
+    if not all(source.path for source in config.event_sources):
+        return False
+    patterns = [pattern for source in config.event_sources for pattern in source.path]
+    paths = [Path(match) for pattern in patterns for match in glob(pattern)]
     total_bytes = 0
     for path in paths:
         for file in chain([path], path.rglob("*")):
@@ -48,7 +48,8 @@ def _is_small(config: Config) -> bool:
 
 def _uses_catalog(config: Config, arguments: Namespace) -> bool:
     """Tell whether the command reads or writes any table of Spark's catalog."""
-    tables = [table for source in (config.events, config.students) for table in (source, *source.lookup)]
+    sources = [*config.event_sources, config.students, *filter(None, [config.contacts])]
+    tables = [table for source in sources for table in (source, *source.lookup)]
     reads = any((table.table or table.query) and table.format != "jdbc" for table in tables)
     return reads or bool(getattr(arguments, "table", None))
 
@@ -58,7 +59,7 @@ def load_model(path: str, config: Config) -> "IDiscModel":
     from idisc_spark.model import IDiscModel
 
     record = IDiscModel.load(path).record
-    return IDiscModel(replace(record, settings=settings_for_tonight(record.settings, config)))
+    return IDiscModel(record.with_settings(settings_for_tonight(record.settings, config)))
 
 
 def read_study(config: Config, arguments: Namespace, by: Sequence[str] = ()) -> "Study":

@@ -85,7 +85,7 @@ class Clock:
         return length * DAY if self.calendar and not has_a_unit else length
 
     def lag(self, max_lag: str | float | None) -> float | None:
-        """Return how old the newest event may be: `events.max_lag`, or by default two days or one step.
+        """Return how old a source's newest event may be: its `max_lag`, or by default two days or one step.
 
         None stands for each course's own step, where time is a number that is cut into equal parts.
         """

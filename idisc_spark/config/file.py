@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from itertools import chain
 from pathlib import Path
@@ -47,24 +47,26 @@ class Config(Settings):
     """A whole config file: the settings, and the sources of the tables."""
 
     events: EventsSection = EventsSection()
+    sources: Sequence[EventsSection] = []
     students: StudentsSection = StudentsSection()
     contacts: ContactsSection | None = None
 
     @property
-    def event_sources(self) -> list[EventsSection]:
+    def event_sources(self) -> Sequence[EventsSection]:
         """Each source of events: [events], or all the [[events]]."""
-        return [self.events]
+        return self.sources or [self.events]
 
     def settings(self) -> Settings:
         """Return the config without its sources, which can hold passwords and students' keys."""
         source_keys = set(Source.model_fields)
-        tree = self.model_dump(exclude={"events": source_keys, "students": source_keys, "contacts": True})
+        tree = self.model_dump(exclude={"students": source_keys, "contacts": True, "sources": True})
+        tree["events"] = [section.model_dump(exclude=source_keys) for section in self.event_sources]
         return Settings.model_validate(tree)
 
 
 # The valid keys of each section, of each kind of mode, and of the top level, whose name is empty.
 _KEYS_BY_SECTION: dict[str, list[str]] = {
-    "": list(Config.model_fields),
+    "": [key for key in Config.model_fields if key != "sources"],
     "events": list(EventsSection.model_fields),
     "students": list(StudentsSection.model_fields),
     "contacts": list(ContactsSection.model_fields),
@@ -107,7 +109,7 @@ def validated(kind: type[Validated], tree: Mapping[str, Any]) -> Validated:
     try:
         return kind.model_validate(tree)
     except ValidationError as error:
-        faults = error.errors()
+        faults = [_as_the_config_has_it(fault) for fault in error.errors()]
         # A misspelt key also leaves the right one missing, and the misspelling is the cause.
         unknown_keys = [fault for fault in faults if _is_unknown_key(fault)]
         main_fault = unknown_keys[0] if unknown_keys else faults[0]
@@ -118,10 +120,11 @@ def sort_into_sections(flat: Mapping[str, Any]) -> dict[str, Any]:
     """Sort keyword arguments into the config's sections, so that `seed=1` gives {"model": {"seed": 1}}.
 
     A key that both tables have, such as `date_order`, goes to both. A section's key that is None is left out.
-    An unknown one raises IDiscError.
+    An unknown one raises IDiscError. `events` is a list with a dict for each source, to which the other keys
+    of [events] are added.
     """
     keys_by_section = {
-        "events": list(EventSettings.model_fields),
+        "events": [key for key in EventSettings.model_fields if key != "name"],
         "students": list(StudentSettings.model_fields),
         "model": list(ModelSettings.model_fields),
     }
@@ -130,6 +133,8 @@ def sort_into_sections(flat: Mapping[str, Any]) -> dict[str, Any]:
         if name in ("key", "timezone", "modes", "display"):
             tree[name] = value
             continue
+        if name == "events":
+            continue
         sections = [section for section, keys in keys_by_section.items() if name in keys]
         if not sections:
             valid_names = ["key", "timezone", "modes", *chain.from_iterable(keys_by_section.values())]
@@ -137,23 +142,26 @@ def sort_into_sections(flat: Mapping[str, Any]) -> dict[str, Any]:
         if value is not None:
             for section in sections:
                 tree.setdefault(section, {})[name] = value
+    if "events" in flat:
+        tree["events"] = [tree.get("events", {}) | dict(source) for source in flat["events"]]
     return tree
 
 
 def make_paths_absolute(source: Any, folder: Path | str) -> None:
     """Put `folder` before each relative `path` of a source and of its lookups, changing `source` in place.
 
-    `source` is a section of TOML that is not yet validated, so whatever has the wrong type is passed over.
+    `source` is a section of TOML, or a list of them. It is not yet validated, so whatever has the wrong type
+    is passed over.
     """
+    if isinstance(source, list):
+        for section in source:
+            make_paths_absolute(section, folder)
     if not isinstance(source, dict):
         return
     if "path" in source:
         paths = source["path"] if isinstance(source["path"], list) else [source["path"]]
         source["path"] = [_absolute_path(path, folder) if isinstance(path, str) else path for path in paths]
-    lookups = source.get("lookup")
-    if isinstance(lookups, list):
-        for lookup in lookups:
-            make_paths_absolute(lookup, folder)
+    make_paths_absolute(source.get("lookup"), folder)
 
 
 def _absolute_path(path: str, folder: Path | str) -> str:
@@ -170,7 +178,7 @@ def apply_override(tree: dict[str, Any], override: str) -> None:
     """Apply one `--set`, such as "modes.0.periods=14", to a config's parsed TOML, in place.
 
     The value is read as TOML, or else as plain text. Setting a source's `path`, `table` or `query` removes
-    the other two.
+    the other two. With [[events]], "events.max_lag=5d" is for every source.
     """
     setting, equals_sign, value_text = override.partition("=")
     if not equals_sign:
@@ -183,15 +191,36 @@ def apply_override(tree: dict[str, Any], override: str) -> None:
     node: Any = tree
     try:
         for section in sections:
-            node = node[int(section)] if isinstance(node, list) else node.setdefault(section, {})
-        node[key] = value
+            node = _entry_of(node, section) if isinstance(node, list) else node.setdefault(section, {})
+        if (
+            sections == ["events"]
+            and isinstance(node, list)
+            and (len(node) == 1 or key not in _LOCATION_KEYS)
+        ):
+            targets = node
+        else:
+            targets = [node]
+        for target in targets:
+            target[key] = value
     except (ValueError, IndexError, TypeError, AttributeError):
         raise IDiscError(
-            f"--set {setting} names no setting; write it like model.seed=1 or modes.0.periods=14."
+            f"--set {setting} names no setting; write it like model.seed=1, modes.0.periods=14 or, for one "
+            "of several sources, events.clicks.path=clicks.csv."
         ) from None
-    if len(sections) == 1 and key in _LOCATION_KEYS:
+    if sections and key in _LOCATION_KEYS:
         for other_key in _LOCATION_KEYS - {key}:
-            node.pop(other_key, None)
+            targets[0].pop(other_key, None)
+
+
+def _entry_of(entries: list[Any], name: str) -> Any:
+    """Choose among the entries of a list such as [[events]]: by its `name`, or else by its index from 0."""
+    named = [entry for entry in entries if entry.get("name") == name]
+    return named[0] if named else entries[int(name)]
+
+
+def _as_the_config_has_it(fault: Mapping[str, Any]) -> dict[str, Any]:
+    """Return one of pydantic's errors with `sources` in its location called "events", as users know it."""
+    return {**fault, "loc": ["events" if part == "sources" else part for part in fault["loc"]]}
 
 
 def _is_unknown_key(fault: Mapping[str, Any]) -> bool:

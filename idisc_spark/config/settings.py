@@ -28,6 +28,8 @@ from idisc_spark.thresholds import (
 from .modes import Mode, Time, Value, parse_duration
 from .spelling import normal_name
 
+# Where the events have several sources, this column holds the `name` of each row's.
+EVENTS_NAME = "events_name"
 # The strptime codes that a `time_format` may use.
 TIME_CODES = "YymbBdaAHIMSfpz"
 # A format such as "%d/%m/%y, %H:%M". The groups are its first code, its separator, the year's code, and the
@@ -117,6 +119,8 @@ class TableSettings(Section):
 class EventSettings(TableSettings):
     """The keys of [events] that say how to read and check the log. docs/config.md describes each."""
 
+    name: Annotated[str, Field(pattern=r"\S")] | None = None
+    """What one of several sources is called, in messages and in the events' column EVENTS_NAME."""
     weight: str | None = None
     max_lag: Duration | None = None
     max_unreadable: Annotated[float, Field(ge=0, le=1)] = DEFAULT_MAX_UNREADABLE_SHARE
@@ -185,6 +189,8 @@ class Settings(Section):
     key: Columns = []
     timezone: str = "UTC"
     events: EventSettings = EventSettings()
+    sources: Sequence[EventSettings] = []
+    """The config's [[events]], which have names. If there are any, `events` is not used."""
     students: StudentSettings = StudentSettings()
     modes: Annotated[list[Mode], Field(max_length=MAX_MODES)] = []
     model: ModelSettings = ModelSettings()
@@ -198,7 +204,12 @@ class Settings(Section):
     @property
     def is_weighted(self) -> bool:
         """Whether a row of the log can stand for several events."""
-        return self.events.weight is not None
+        return any(source.weight for source in self.event_sources)
+
+    @property
+    def event_sources(self) -> Sequence[EventSettings]:
+        """Each source of events: [events], or all the [[events]]."""
+        return self.sources or [self.events]
 
     def changed(self, section: str, **values: Any) -> Self:
         """Return a copy in which one section, such as "events", has these values. They are not validated."""
@@ -218,6 +229,29 @@ class Settings(Section):
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise ValueError(f'"{zone}" is not a time zone; use a name such as "Europe/London"') from None
         return zone
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_named_events_as_sources(cls, tree: Any) -> Any:
+        """Move [[events]] to `sources`. One section with no name, however it is written, stays `events`."""
+        if not isinstance(tree, dict) or "events" not in tree:
+            return tree
+        sections = _as_list(tree["events"])
+        is_named = [isinstance(section, dict) and section.get("name") is not None for section in sections]
+        if is_named == [False]:
+            return tree | {"events": sections[0]}
+        if not (sections and all(is_named)):
+            raise ValueError('each [[events]] needs a `name`, such as "clicks"')
+        return tree | {"events": {}, "sources": list(sections)}
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
+        """Refuse two sources of one name."""
+        names = [normal_name(str(source.name)) for source in self.sources]
+        repeated = [name for name in names if names.count(name) > 1]
+        if repeated:
+            raise ValueError(f"two [[events]] are called `{repeated[0]}`; give one another `name`")
+        return self
 
     @model_validator(mode="after")
     def _check_modes(self) -> Self:

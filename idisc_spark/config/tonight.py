@@ -9,7 +9,7 @@ from idisc_spark.errors import IDiscError
 
 from .file import Config, validated
 from .modes import Time, parse_duration
-from .settings import Display, Settings, TableSettings
+from .settings import Display, EventSettings, Settings, TableSettings
 from .spelling import normal_name
 
 # These describe tonight's tables, or how to show the results, and not what was learned.
@@ -39,6 +39,7 @@ def with_sections(fitted: Settings, sections: Mapping[str, Mapping[str, Any]]) -
     tree = fitted.model_dump()
     for section, values in sections.items():
         tree[section] |= values
+    tree["sources"] = [source | dict(sections.get("events", {})) for source in tree["sources"]]
     settings = validated(Settings, tree)
     if fitted.model.classmates and fitted.students.cohort and not settings.students.cohort:
         raise IDiscError("This model judges students beside their classmates, so it needs `students.cohort`.")
@@ -53,6 +54,8 @@ def adjusted_by(fitted: Settings, config: Config) -> Settings:
         values = configured.get(section, {})
         adjustments[section] = {key: value for key, value in values.items() if key in adjustable_keys}
     settings = with_sections(fitted, adjustments)
+    if config.sources:
+        settings = _with_sources(settings, config)
     return _with_course_dates(settings, config.time) if config.time else settings
 
 
@@ -63,6 +66,7 @@ def settings_for_tonight(fitted: Settings, config: Config) -> Settings:
     agree with the fit's, or IDiscError is raised.
     """
     configured = config.model_dump(exclude_unset=True)
+    configured.pop("sources", None)  # `adjusted_by` has matched them by name.
     settings = adjusted_by(fitted, config)
     difference = next(_differences(configured, settings.model_dump(), ""), None)
     if difference is not None:
@@ -72,6 +76,24 @@ def settings_for_tonight(fitted: Settings, config: Config) -> Settings:
             "That is part of what it learned: give the same value here, or fit again."
         )
     return settings
+
+
+def _with_sources(settings: Settings, config: Config) -> Settings:
+    """Adjust each source in a model's `settings` by the config's source of the same name.
+
+    The model's order is kept, as it knows each source's norms by position. A model that was fitted on one
+    table takes any sources. Otherwise the names must be the same, or IDiscError is raised.
+    """
+    keys = {"name", *ADJUSTABLE["events"]}
+    tonight = {source.name: source.model_dump(include=keys, exclude_unset=True) for source in config.sources}
+    fitted = {source.name: source for source in settings.sources} or dict.fromkeys(tonight, EventSettings())
+    if fitted.keys() != tonight.keys():
+        raise IDiscError(
+            f"The config's [[events]] are {', '.join(map(str, tonight))}, but the model was fitted with "
+            f"{', '.join(map(str, fitted))}. Give the same sources, or fit again."
+        )
+    sources = [source.model_copy(update=tonight[name]) for name, source in fitted.items()]
+    return settings.model_copy(update={"sources": sources})
 
 
 def _with_course_dates(settings: Settings, configured: Time) -> Settings:

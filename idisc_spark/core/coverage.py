@@ -1,22 +1,31 @@
 """Coverage, which is how many students were active in each period, and the norms that a fit learns for it."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
-from scipy.ndimage import minimum_filter1d
 from scipy.sparse import csr_array
 
 from idisc_spark import thresholds
 
 from .arrays import Array
-from .grid import Grid
-from .rows import rows_by_group
+from .grid import Grid, Value
+from .pools import Pools, in_courses
 from .student_tensors import per_entry, row_range, sum_by_column
 from .students import Students, chunk_rows
+from .usual_counts import UsualCounts
 
-Value = tuple[int, int]
-"""One value of a mode, as (mode, position on its axis)."""
+
+@dataclass(frozen=True)
+class SourceNorms:
+    """The coverage of one of several sources of events in training's quietest cohorts."""
+
+    active: Array
+    """Of shape (periods,): the share of students with an event from it."""
+    reached: Array
+    """Of shape (periods,): the share who have had any event from it by the end of each period."""
+    share: float
+    """Its share of training's events."""
 
 
 @dataclass(frozen=True)
@@ -32,19 +41,56 @@ class Norms:
     optional: list[Value]
     """The watched values that a course may lack from its start, since classmates make up for that."""
 
+    # A model of format 2 has none of the following.
+    sources: list[SourceNorms] = field(default_factory=list)
+    usual: UsualCounts | None = None
+    by_course: bool = False
+    """Whether students with no cohort are judged `in_courses`, as those of training were."""
+
     @classmethod
-    def learn(cls, students: Students, grid: Grid, has_classmates: bool) -> Self | None:
-        """Learn the norms from the training students, or return None if they are too few to show any."""
+    def learn(
+        cls, students: Students, grid: Grid, has_classmates: bool, source_modes: tuple[int, ...] = ()
+    ) -> Self | None:
+        """Learn the norms from the training students, or return None if they are too few to show any.
+
+        `source_modes` are the modes whose values are the sources' names, which are not watched twice.
+        """
         if len(students) < thresholds.SMALLEST_TYPICAL_COHORT:
             return None
-        shares = _common_values(students.counts, grid)
-        watched = list(shares)
-        minor = [value for value in watched if shares[value] < thresholds.VITAL_SHARE]
-        if len(_pools(students, thresholds.SMALLEST_TYPICAL_COHORT)) < thresholds.FEWEST_COHORTS_TO_COMPARE:
-            watched = [value for value in watched if value not in minor]
-            minor = []
-        active, reached = _coverage_quantile(students, grid, watched, thresholds.QUIETEST_QUANTILE, "lower")
-        return cls(watched, active, reached, minor if has_classmates else [])
+        students = in_courses(students)
+        pools = Pools.of(students, grid, thresholds.SMALLEST_TYPICAL_COHORT)
+        large_pools = Pools.of(students, grid, thresholds.SMALLEST_COHORT_BY_PERIOD)
+        has_many_cohorts = len(pools.rows) >= thresholds.FEWEST_COHORTS_TO_COMPARE
+
+        modes = [mode for mode in range(len(grid.axes)) if mode not in source_modes]
+        shares = _common_values(students.counts, grid, modes)
+        minor = [value for value in shares if shares[value] < thresholds.VITAL_SHARE]
+        watched = [value for value in shares if has_many_cohorts or value not in minor]
+        active = _lowest_active(large_pools, watched)
+        reached = _lowest_reached_in_any_source(pools)
+        knows_activity = True
+        if not has_many_cohorts:
+            # Another course has its deadlines at other times, so any period may be like the quietest here.
+            active = large_pools.in_any_period(active)
+            active *= active >= thresholds.STEADY_ACTIVE_SHARE
+            knows_activity = bool(active[0].any())
+            reached *= knows_activity
+
+        events = students.counts.sum()
+        sources = []
+        for source, source_active in zip(students.sources, active[1 + len(watched) :], strict=True):
+            source_reached = _lowest_reached(large_pools, source.by_period, source.by_period.indices)
+            source_reached *= has_many_cohorts or source_active.any()
+            sources.append(SourceNorms(source_active, source_reached, float(source.by_period.sum() / events)))
+        return cls(
+            watched=watched,
+            active=active[: 1 + len(watched)],
+            reached=reached,
+            optional=minor if has_classmates and has_many_cohorts else [],
+            sources=sources,
+            usual=UsualCounts.learn(large_pools, modes if has_many_cohorts else [], knows_activity),
+            by_course=True,
+        )
 
     @classmethod
     def for_screening(cls, students: Students, grid: Grid) -> Self:
@@ -52,7 +98,10 @@ class Norms:
 
         The quietest cohorts cannot set them here, as those may be the broken ones.
         """
-        active, reached = _coverage_quantile(students, grid, [], 0.5, "higher")
+        pools = Pools.of(students, grid, thresholds.SMALLEST_TYPICAL_COHORT).at_the_median()
+        large_pools = Pools.of(students, grid, thresholds.SMALLEST_COHORT_BY_PERIOD).at_the_median()
+        active = _lowest_active(large_pools, [])[:1]
+        reached = _lowest_reached_in_any_source(pools)
         return cls([], thresholds.QUIET_SHARE * active, thresholds.QUIET_SHARE * reached, [])
 
     def share_reached(self, periods: np.ndarray) -> np.ndarray:
@@ -60,48 +109,38 @@ class Norms:
         return np.concatenate([[0], self.reached])[periods]
 
 
-def count_present(groups: np.ndarray, periods_present: np.ndarray, periods: int) -> np.ndarray:
-    """Count the students of each group who are present in each period. The shape is (groups, periods).
-
-    `groups` are numbered from 0, and a student is present in their first `periods_present` periods.
-    """
-    shape = (groups.max() + 1, periods + 1)
-    by_last_period = np.bincount(groups * shape[1] + periods_present, minlength=shape[0] * shape[1])
-    present_for_at_least = np.cumsum(by_last_period.reshape(shape)[:, ::-1], axis=1)[:, ::-1]
-    return present_for_at_least[:, 1:]
-
-
 def count_active(
-    counts: csr_array, grid: Grid, watched: list[Value], groups: np.ndarray, periods_present: np.ndarray
+    students: Students, grid: Grid, watched: list[Value], groups: np.ndarray, periods_present: np.ndarray
 ) -> np.ndarray:
     """Count the students of each group who are present and active in each period.
 
-    The shape is (1 + watched, groups, periods): first with any event, and then with each watched value.
+    The shape is (1 + watched + sources, groups, periods): first with any event, then with each watched value,
+    and then in each source. `groups` numbers each student's group from 0.
     """
-    totals = np.zeros((groups.max() + 1, 1 + len(watched), grid.periods), np.int32)
+    counts = students.counts
+    totals = np.zeros((groups.max() + 1, 1 + len(watched) + len(students.sources), grid.periods), np.int32)
     for rows in chunk_rows(counts, grid.periods):
         chunk = row_range(counts, rows)
         entry_period = grid.period(chunk.indices)
         positions = {mode: grid.coordinate(chunk.indices, mode) for mode in {mode for mode, _ in watched}}
         selections = [np.ones(chunk.nnz, bool), *(positions[mode] == position for mode, position in watched)]
-        # Of shape (students, 1 + watched, periods).
-        is_active = np.stack(
-            [sum_by_column(chunk, chosen, entry_period, grid.periods) for chosen in selections], 1
-        )
-        is_active &= np.arange(grid.periods) < periods_present[rows, None, None]
-        students = np.arange(len(is_active))
+        layers = [sum_by_column(chunk, chosen, entry_period, grid.periods) for chosen in selections]
+        layers += [row_range(source.by_period, rows).toarray() > 0 for source in students.sources]
+        # Of shape (students, layers, periods).
+        is_active = np.stack(layers, 1) & (np.arange(grid.periods) < periods_present[rows, None, None])
+        size = len(is_active)
         membership = csr_array(
-            (np.ones(len(students), np.int32), (groups[rows], students)), (len(totals), len(students))
+            (np.ones(size, np.int32), (groups[rows], np.arange(size))), (len(totals), size)
         )
-        totals += (membership @ is_active.reshape(len(students), -1)).reshape(totals.shape)
+        totals += (membership @ is_active.reshape(size, -1)).reshape(totals.shape)
     return totals.swapaxes(0, 1)
 
 
-def _common_values(counts: csr_array, grid: Grid) -> dict[Value, float]:
-    """Find the categories' values that are common enough to watch, each with its share of the events."""
+def _common_values(counts: csr_array, grid: Grid, modes: list[int]) -> dict[Value, float]:
+    """Find the values of the categories among `modes` that are common enough to watch, with their shares."""
     common: dict[Value, float] = {}
-    for mode, axis in enumerate(grid.axes):
-        if axis.kind == "category":
+    for mode in modes:
+        if grid.axes[mode].kind == "category":
             shares = np.bincount(grid.coordinate(counts.indices, mode), counts.data) / counts.sum()
             # A value that nearly every event has is watched already, as the whole feed.
             is_watched = (shares >= thresholds.WATCHED_SHARE) & (shares < 1 - thresholds.OUTAGE_SHARE)
@@ -109,57 +148,32 @@ def _common_values(counts: csr_array, grid: Grid) -> dict[Value, float]:
     return common
 
 
-def _coverage_quantile(
-    students: Students, grid: Grid, watched: list[Value], quantile: float, side: Literal["lower", "higher"]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Work out `Norms.active` and `Norms.reached`, as that `quantile` over the `_pools` in each period.
+def _lowest_active(pools: Pools, watched: list[Value]) -> np.ndarray:
+    """Work out the share of the quietest pool that is active: (1 + watched + sources, periods)."""
+    students = pools.students
+    # Those in no pool are counted as one more group, which is then left off.
+    groups = np.full(len(students), len(pools.rows))
+    for index, rows in enumerate(pools.rows):
+        groups[rows] = index
+    active = count_active(students, pools.grid, watched, groups, students.windows.periods_enrolled)
+    return pools.lowest_by_period(active.swapaxes(0, 1)[: len(pools.rows)])
 
-    Where the quantile falls between two pools, `side` says which is taken.
+
+def _lowest_reached_in_any_source(pools: Pools) -> np.ndarray:
+    """Work out `Norms.reached`. It is 0 for as long as only stray students have had an event."""
+    counts = pools.students.counts
+    reached = _lowest_reached(pools, counts, pools.grid.period(counts.indices))
+    return reached * (reached >= thresholds.STRAY_REACHED_SHARE)
+
+
+def _lowest_reached(pools: Pools, events: csr_array, entry_period: np.ndarray) -> np.ndarray:
+    """Work out the share of the quietest pool that has had any of the `events` by each period: (periods,).
+
+    `events` has a row for each student, and `entry_period` is the period of each of its stored entries.
     """
-    enrolled = students.windows.periods_enrolled
-    periods = np.arange(grid.periods)
-
-    def low_share(counted: list[np.ndarray], pools: list[np.ndarray]) -> np.ndarray:
-        """Turn each pool's counts by period into shares, take their quantile, and then its local minimum."""
-        present = np.array(
-            [count_present(np.zeros_like(pool), enrolled[pool], len(periods)) for pool in pools]
-        )
-        shares = np.array(counted) / np.where(present >= thresholds.SMALLEST_TYPICAL_COHORT, present, np.nan)
-        shares = np.where(np.isnan(shares).all(axis=0), 0, shares)
-        low = np.nanquantile(shares, quantile, axis=0, method=side)
-        # Deadlines move by a period from year to year, and a weekend falls on any day of a course.
-        return minimum_filter1d(low, 7 if grid.unit in ("day", "hour") else 3, mode="nearest")
-
-    large_pools = _pools(students, thresholds.SMALLEST_COHORT_BY_PERIOD)
-    active = [
-        count_active(students.counts[pool], grid, watched, np.zeros_like(pool), enrolled[pool])[:, 0]
-        for pool in large_pools
-    ]
-
+    students = pools.students
+    first_active = np.full(len(students), pools.grid.periods)
+    np.minimum.at(first_active, per_entry(events, np.arange(len(students))), entry_period.astype(int))
     # Of those present in a period, the students who have been reached are all but those still silent.
-    first_active = np.full(len(students), grid.periods)
-    student_of_entry = per_entry(students.counts, np.arange(len(students)))
-    np.minimum.at(first_active, student_of_entry, grid.period(students.counts.indices).astype(int))
-    still_silent = np.minimum(enrolled, first_active)
-    pools = _pools(students, thresholds.SMALLEST_TYPICAL_COHORT)
-    reached = [
-        count_present(np.zeros_like(pool), enrolled[pool], len(periods))
-        - count_present(np.zeros_like(pool), still_silent[pool], len(periods))
-        for pool in pools
-    ]
-    return low_share(active, large_pools), np.maximum.accumulate(low_share(reached, pools)[0])
-
-
-def _pools(students: Students, smallest: int) -> list[np.ndarray]:
-    """List the rows of each part, with small parts put together until they have `smallest` students.
-
-    A remainder of fewer is dropped, unless it is all that there is.
-    """
-    full_pools = []
-    pool: list[int] = []
-    for rows in rows_by_group(students.part):
-        pool += rows.tolist()
-        if len(pool) >= smallest:
-            full_pools.append(np.array(pool))
-            pool = []
-    return full_pools or [np.array(pool)]
+    still_silent = pools.count_until(np.minimum(students.windows.periods_enrolled, first_active))
+    return np.maximum.accumulate(pools.lowest_by_period((pools.present - still_silent)[:, None])[0])

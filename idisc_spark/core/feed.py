@@ -21,17 +21,19 @@ from scipy.special import pdtr
 from idisc_spark import thresholds
 
 from . import budget
-from .coverage import Norms, Value, count_active, count_present
-from .grid import Grid
+from .comparisons import Accident, Comparison, compare_counts
+from .coverage import Norms, count_active
+from .grid import Grid, Value
+from .pools import count_present, in_courses
 from .rows import rows_by_group
 from .student_tensors import per_entry, select_entries
 from .students import Students
 
-Problem = Literal["empty", "stopped", "late", "quiet"]
+Problem = Literal["empty", "stopped", "late", "quiet"] | Accident
 
 
 class Gap(NamedTuple):
-    """A stretch in which one cohort had far too few active students."""
+    """A stretch in which one cohort had far too few active students, or in which its data met an accident."""
 
     problem: Problem
     value: Value | None
@@ -41,6 +43,22 @@ class Gap(NamedTuple):
     """The instants at which it starts and ends."""
     rows: np.ndarray
     """The students whose complete periods it touches."""
+    source: int | None = None
+    """The one source whose events it is about, if any."""
+
+
+class _Signal(NamedTuple):
+    """One thing whose coverage is judged: all events, those with one value, or those of one source."""
+
+    usual_share: np.ndarray
+    """Of shape (periods,): the share of students who should be active with it."""
+    lag: float | None
+    value: Value | None = None
+    source: int | None = None
+    is_optional: bool = False
+    """Whether a course may lack it from the start."""
+    is_minor: bool = False
+    """Whether it is too little of the log for a period to be skipped without it. It can still stop."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +72,7 @@ class Feed:
     """The slot of each student's first period."""
     skipped_slots: np.ndarray
     """The slots that count for nothing, sorted."""
+    comparisons: list[Comparison]
 
     def skipped_among(self, periods: np.ndarray) -> np.ndarray:
         """Count how many of each student's first `periods` periods count for nothing."""
@@ -128,15 +147,13 @@ def judge_feed(
     The students' counts must hold no later period. A silence of up to `lag` is no outage, and None stands for
     one step. With no `norms`, only a cohort with no event at all is broken.
     """
+    if norms is not None and norms.by_course:
+        students = in_courses(students)
     windows = students.windows
     periods_present = np.minimum(elapsed, windows.periods_enrolled)
     begun = np.flatnonzero(elapsed > 0)
     is_empty = _has_an_empty_log(students, begun, periods_present, norms)
-    gaps = []
-    for index in rows_by_group(students.part[begun[is_empty]]):
-        rows = begun[is_empty][index]
-        last = (windows.start[rows] + elapsed[rows] * windows.step[rows]).max()
-        gaps.append(Gap("empty", None, windows.start[rows].min(), last, rows))
+    gaps = list(_gaps_of_whole_windows("empty", students, begun[is_empty], elapsed))
 
     # The students who are in no calendar get slots below 0, of which none is ever skipped.
     first_slot = np.full(len(students), -grid.periods)
@@ -151,10 +168,27 @@ def judge_feed(
     broken = np.zeros(len(students), bool)
     for gap in gaps:
         broken[gap.rows] |= gap.problem != "quiet"
+    comparisons = list(compare_counts(students, elapsed, grid, norms, lag))
+    for comparison in comparisons:
+        rows = comparison.rows[~broken[comparison.rows]]
+        for gap in _gaps_of_whole_windows(comparison.accident, students, rows, elapsed):
+            gaps.append(gap._replace(source=comparison.source))
+        broken[rows] = True
     gaps = [gap for gap in gaps if gap.problem != "quiet" or not broken[gap.rows].all()]
     skipped = np.unique(np.concatenate(skipped_slots))
     has_no_period_left = (elapsed > 0) & (_slots_within(skipped, first_slot, elapsed) >= elapsed)
-    return Feed(gaps, broken | has_no_period_left, first_slot, skipped)
+    return Feed(gaps, broken | has_no_period_left, first_slot, skipped, comparisons)
+
+
+def _gaps_of_whole_windows(
+    problem: Problem, students: Students, rows: np.ndarray, elapsed: np.ndarray
+) -> Iterator[Gap]:
+    """Yield a gap for each cohort among the students in `rows`, which spans all their `elapsed` periods."""
+    windows = students.windows
+    for index in rows_by_group(students.part[rows]):
+        members = rows[index]
+        last = (windows.start[members] + elapsed[members] * windows.step[members]).max()
+        yield Gap(problem, None, windows.start[members].min(), last, members)
 
 
 def _has_an_empty_log(
@@ -197,11 +231,11 @@ def _quiet_stretches(
     """Yield each quiet stretch in the `calendars` as a gap, with the slots that count for nothing."""
     rows = calendars.rows
     periods_present = np.minimum(elapsed[rows], students.windows.periods_enrolled[rows])
-    # These three have shape (distinct first slots, periods), the last for all events and each watched value.
+    # These three have shape (distinct first slots, periods), the last for each of the `_signals`.
     starts, start_index = np.unique(calendars.first_slot, return_inverse=True)
     slot_numbers = starts[:, None] + np.arange(grid.periods)
     present = count_present(start_index, periods_present, grid.periods)
-    active = count_active(students.counts[rows], grid, norms.watched, start_index, periods_present)
+    active = count_active(students.take(rows), grid, norms.watched, start_index, periods_present)
 
     # From here on, arrays have an entry for each slot in which any student is present.
     is_occupied = present > 0
@@ -213,13 +247,14 @@ def _quiet_stretches(
     is_last = np.diff(slot_cohort, append=-1) != 0
     present_by_slot = np.bincount(slot_index, present[is_occupied])
     is_wholly_quiet = np.zeros(len(slots), bool)
-    for value, value_active, usual_share in zip([None, *norms.watched], active, norms.active, strict=True):
-        expected = np.bincount(slot_index, (present * usual_share)[is_occupied])
-        observed = np.bincount(slot_index, value_active[is_occupied])
+    # A model that was fitted on one table has no signal for each source.
+    for signal, signal_active in zip(_signals(students, norms, lag), active, strict=False):
+        expected = np.bincount(slot_index, (present * signal.usual_share)[is_occupied])
+        observed = np.bincount(slot_index, signal_active[is_occupied])
         # Where all events are lacking, it is no news that each value's are.
         observed = np.where(is_wholly_quiet, present_by_slot, observed)
         runs = _quiet_runs(observed, expected, is_first, is_last)
-        if value in norms.optional and runs:
+        if signal.is_optional and runs:
             is_little_used = _is_little_used(observed, expected, slot_cohort)
             runs = [run for run in runs if not (is_first[run.start] or is_little_used[run.start])]
         for run in runs:
@@ -227,13 +262,31 @@ def _quiet_stretches(
             first = calendars.instant(cohort, slots[run.start])
             last = calendars.instant(cohort, slots[run.stop - 1] + 1)
             ends = is_first[run.start], is_last[run.stop - 1]
-            problem = _problem(observed[run], expected[run], ends, last - first, calendars.step[cohort], lag)
+            step = calendars.step[cohort]
+            problem = _problem(observed[run], expected[run], ends, last - first, step, signal.lag)
+            if signal.is_minor and problem != "stopped":
+                continue
             skipped = slots[run][expected[run] > 0]
             members = slice(*calendars.row_bounds[cohort : cohort + 2])
             is_touched = _slots_within(skipped, calendars.first_slot[members], elapsed[rows[members]]) > 0
-            yield Gap(problem, value, first, last, rows[members][is_touched]), skipped
-            if value is None:
+            yield Gap(problem, signal.value, first, last, rows[members][is_touched], signal.source), skipped
+            if signal.value is None and signal.source is None:
                 is_wholly_quiet[run] = expected[run] > 0
+
+
+def _signals(students: Students, norms: Norms, lag: float | None) -> Iterator[_Signal]:
+    """Yield what is judged, in the order in which `count_active` counts it."""
+    yield _Signal(norms.active[0], lag)
+    for value, usual_share in zip(norms.watched, norms.active[1:], strict=True):
+        yield _Signal(usual_share, lag, value, is_optional=value in norms.optional)
+    for index, (usual, source) in enumerate(zip(norms.sources, students.sources, strict=False)):
+        yield _Signal(
+            usual.active,
+            float(np.nanmax(source.lag)),
+            source=index,
+            is_optional=usual.share < thresholds.VITAL_SHARE,
+            is_minor=usual.share < thresholds.WATCHED_SHARE,
+        )
 
 
 def _is_little_used(observed: np.ndarray, expected: np.ndarray, slot_cohort: np.ndarray) -> np.ndarray:

@@ -11,6 +11,9 @@ OTHER = "(other)"
 MISSING = "(missing)"
 """The label for events that have no value."""
 
+Value = tuple[int, int]
+"""One value of a mode, as (mode, position on its axis)."""
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -32,6 +35,11 @@ class Axis:
     """For a category, the share of the training events with a value whose value is in the vocabulary."""
     lead: str = ""
     """For time, how long before the start the first period reaches, such as "4 weeks", or else ""."""
+
+    @property
+    def known_values(self) -> int:
+        """How many positions, from the first, are neither OTHER nor MISSING."""
+        return len(self.labels) - {"category": 2, "bins": 1}.get(self.kind, 0)
 
 
 @dataclass(frozen=True)

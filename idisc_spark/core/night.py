@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from .coverage import Norms
-from .feed import Gap, judge_feed
+from .feed import Feed, judge_feed
 from .grid import Grid
 from .predict.classmates import joined_on_time
 from .predict.predictor import HorizonBatch
@@ -57,7 +57,7 @@ class Night(Generic[Predicted]):
     counted: np.ndarray
     """How many of those count, without the periods that the student's cohort sat out."""
     status: np.ndarray
-    gaps: list[Gap]
+    feed: Feed
     predictions: list[Predicted]
     """One for each set of scored students who have the same `elapsed` and `counted`."""
 
@@ -105,4 +105,4 @@ def score_at(
         needed = in_batch | is_classmate
         batch = HorizonBatch(rows, periods, paused.where(needed), in_batch[needed], is_classmate[needed])
         predictions.append(model.predict(batch))
-    return Night(students, elapsed, counted, status, feed.gaps, predictions)
+    return Night(students, elapsed, counted, status, feed, predictions)

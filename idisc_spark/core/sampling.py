@@ -59,6 +59,13 @@ def in_random_order(sample: Students) -> Students:
     return sample.take(np.argsort(_uniform(sample.student_hash) * sample.sample_weight))
 
 
+def at_most_in_each_part(students: Students, most: int) -> np.ndarray:
+    """Choose about `most` students of each part at random, or all of a smaller one. Returns a mask."""
+    _, cohort, sizes = np.unique(students.part, return_inverse=True, return_counts=True)
+    # These bits of the hash play no part in drawing a fit's sample.
+    return (students.student_hash & 0xFFFFF) * sizes[cohort] < most * 0x100000
+
+
 def _uniform(hashes: np.ndarray) -> np.ndarray:
     """Turn 64-bit hashes into numbers that are uniform from 0 to 1."""
     return (hashes.view(np.uint64) >> np.uint64(11)) / 2.0**53

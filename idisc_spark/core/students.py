@@ -1,7 +1,7 @@
 """Some students: their tensors, and what the roster says of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Self
 
@@ -25,6 +25,29 @@ class AttributeColumn:
     """The same text without differences of letter case, by which values are matched."""
     number: np.ndarray
     """The value as a number, or NaN if it is none."""
+
+
+@dataclass(frozen=True)
+class SourceActivity:
+    """What some students did in one of several sources of events."""
+
+    by_period: csr_array
+    """Their events from that source, of shape (students, periods)."""
+    lag: np.ndarray
+    """Of shape (students,): how long the source may be silent."""
+
+
+@dataclass(frozen=True)
+class StoredEvents:
+    """What an earlier night's scores say of some students. Each array is (students,), and NaN if nothing."""
+
+    as_of: np.ndarray
+    """That night."""
+    periods: np.ndarray
+    events: np.ndarray
+    """The student's `horizon` and `events` on it."""
+    had_left: np.ndarray
+    """1 if their status was `left`, and else 0."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +79,12 @@ class Students:
     attributes: list[AttributeColumn]
     by: list[np.ndarray]
     """The text in each roster column by which an evaluation is sliced."""
+    sources: list[SourceActivity] = field(default_factory=list)
+    """One for each of the [[events]]."""
+    stored: StoredEvents | None = None
+    """Only the score job has this, and only where earlier nights are stored."""
+    is_cut: np.ndarray | None = None
+    """Whether `students.where` has left the student with classmates who are unlike the whole cohort."""
 
     def __len__(self) -> int:
         return int(self.counts.shape[0])
@@ -75,6 +104,10 @@ class Students:
     def with_cohorts_of(self, chosen: np.ndarray) -> np.ndarray:
         """Widen the mask `chosen` to everyone who shares a part with a chosen student."""
         return np.isin(self.part, np.unique(self.part[chosen]))
+
+    def people(self, rows: np.ndarray) -> int:
+        """Count the people among these `rows`, since one person can be several students."""
+        return len(np.unique(self.likely_person[rows]))
 
 
 def chunk_rows(counts: csr_array, periods: int) -> Iterator[slice]:

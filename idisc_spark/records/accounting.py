@@ -1,11 +1,41 @@
 """What became of every event row and every student."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
 
 from idisc_spark.core.feed import Problem
 
 # The most gaps that are printed under one heading.
 _GAPS_SHOWN = 8
+
+_LOAD_THE_EVENTS = (
+    "Load the missing events, or give an earlier --as-of. If a recent silence is real, raise "
+    "`events.max_lag`; if the platform has changed, rename values in `events.columns` or fit again."
+)
+_REMOVE_THE_COPY = "Remove the second copy, or name the columns that tell rows apart in `events.unique`."
+_RESTORE_THE_EVENTS = "Load the missing events. If they were removed on purpose, run once with --replace."
+_REMEDIES: dict[Problem, str] = {
+    "empty": _LOAD_THE_EVENTS,
+    "stopped": _LOAD_THE_EVENTS,
+    "late": _LOAD_THE_EVENTS,
+    "value stopped": _LOAD_THE_EVENTS,
+    "source empty": "Check that source's export, its `where`, and that its key is the roster's.",
+    "idle": "Load the missing events. With `students.cohort` set, only the course concerned would wait.",
+    "doubled": _REMOVE_THE_COPY,
+    "doubled since": _REMOVE_THE_COPY,
+    "unfamiliar": "Mend the export, rename the values in `events.columns`, or fit a model on this log.",
+    "no exits": 'Mend the export. If the roster no longer holds students who left, set `students.exit = ""`.',
+    "exits gone since": "Mend the export. If those students have come back, run once with --replace.",
+    "cut": (
+        "Students are judged beside their classmates, so let `students.where` keep whole cohorts. "
+        "To flag only some students, use `students.eligible`."
+    ),
+    "lost": _RESTORE_THE_EVENTS,
+    "shrunk since": _RESTORE_THE_EVENTS,
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +53,10 @@ class RowAccounting:
     """A few values for each reason. A model keeps none, as a malformed line can hold a student's key."""
     filtered_out: int = 0
     """The rows of students whom `students.where` removed."""
+    by_source: dict[str, "RowAccounting"] = field(default_factory=dict)
+    """The same for each of the [[events]], by its name."""
+    longest_silence: int = 0
+    """For one of the [[events]], the most days in a row on which only the others had events."""
 
     def parts(self) -> dict[str, int]:
         """Return the counts that add up to `read`, each under the words that it is shown with."""
@@ -51,7 +85,29 @@ class RowAccounting:
     def __str__(self) -> str:
         lines = [_format_counts("Event rows read", self.read, self.parts())]
         lines += [f"    {fault}" for fault in self.faults()]
+        for name, rows in self.by_source.items():
+            parts = [f"{count:,} {words}" for words, count in rows.parts().items() if count]
+            lines.append(f"  From {name}: {', '.join(parts) or 'no rows'}")
         return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class DoubtfulStart:
+    """Some students whose start is blank, or lies after all their events. They count as not yet started."""
+
+    column: str
+    is_blank: bool
+    students: int
+    cohorts: Annotated[list[str], Field(exclude=True)] = field(default_factory=list)
+    """Their cohorts. No file keeps these, as a cohort may be one person's."""
+
+    def __str__(self) -> str:
+        who = "1 student" if self.students == 1 else f"{self.students:,} students"
+        if self.cohorts:
+            who += f" (in {', '.join(self.cohorts)})"
+        if self.is_blank:
+            return f"Warning: `{self.column}` is blank for {who}, so their events are not counted."
+        return f"Warning: all the events of {who} lie long before their `{self.column}`. Check that date."
 
 
 @dataclass(frozen=True)
@@ -77,6 +133,11 @@ class StudentAccounting:
     """Those trained on whose cohort and window length have one class only, and so no weight."""
     one_class_known: int = 0
     """Those left out because, in their cohort, only one class has its labels yet."""
+    doubtful_starts: list[DoubtfulStart] = field(default_factory=list)
+    filled: dict[str, float] = field(default_factory=dict)
+    """By the roster's column, the share of the students who have a value."""
+    kept_share: float | None = None
+    """The share of their cohorts' students whom `students.where` kept."""
 
     def parts(self) -> dict[str, int]:
         """Return the counts that add up to `roster`, each under the words that it is shown with."""
@@ -104,12 +165,13 @@ class StudentAccounting:
                 f"{self.unmatched:,} students train the heads but not the patterns: "
                 "nobody of the other class shares their cohort and length of window."
             )
+        lines += map(str, self.doubtful_starts)
         return "\n".join(lines)
 
 
 @dataclass(frozen=True)
 class FeedGap:
-    """A stretch in which a cohort had far fewer active students than the quietest cohorts of training."""
+    """A stretch in which a cohort had far too few active students, or in which its data met an accident."""
 
     cohort: str
     problem: Problem
@@ -119,14 +181,24 @@ class FeedGap:
     until: str
     """The times at which the stretch starts and ends, as they are shown."""
     students: int
+    source: str | None = None
+    """The one of the [[events]] that it is about, if any."""
 
     def __str__(self) -> str:
         events = "events" if self.value is None else f'"{self.value}" events'
+        if self.source:
+            events += f" in the source {self.source}"
         wording_by_problem = {
             "empty": f"has hardly any {events} from {self.first} to {self.until}",
             "stopped": f"has no {events} since {self.first}",
             "late": f"has no {events} before {self.until}, although it began at {self.first}",
             "quiet": f"had few {events} from {self.first} to {self.until}, which count for nothing",
+            "doubled": f"seems to have {events} that are loaded twice",
+            "unfamiliar": "has a mode that is blank, or has only values that the model has never seen",
+            "no exits": "has no exit date for any student, although some should have left by now",
+            "idle": "has far more students with no event than any course of training",
+            "cut": "is cut by `students.where` to students who are more or less active than the rest",
+            "lost": "has students whose events an earlier night counted, and which have now vanished",
         }
         return f"{self.cohort or 'The log'} {wording_by_problem[self.problem]} ({self.students:,} students)"
 
@@ -154,6 +226,11 @@ class Check:
     """By mode, the values that the model has never seen."""
     vanished_values: dict[str, list[str]]
     """By mode, the values that training had and this log lacks."""
+    doubtful_starts: list[DoubtfulStart] = field(default_factory=list)
+    filled: dict[str, float] = field(default_factory=dict)
+    """By the roster's column, the share of the students who have a value."""
+    lost_since: dict[str, int] = field(default_factory=dict)
+    """The students whose stored events have vanished, by the night that counted those events."""
 
     def __str__(self) -> str:
         lines = [str(self.rows)]
@@ -176,9 +253,20 @@ class Check:
         no_data_gaps = [gap for gap in self.gaps if gap.problem != "quiet"]
         quiet_gaps = [gap for gap in self.gaps if gap.problem == "quiet"]
         lines += _gap_lines("Too little data to score, so no_data:", no_data_gaps)
+        problems = [gap.problem for gap in no_data_gaps]
+        if self.lost_since:
+            lines.append(f"Students whose stored events have vanished: {sum(self.lost_since.values()):,}.")
+            problems.append("lost")
+        lines += remedies(problems)
         lines += _gap_lines("Quiet periods:", quiet_gaps)
         lines += value_changes(self.new_values, self.vanished_values)
+        lines += map(str, self.doubtful_starts)
         return "\n".join(lines)
+
+
+def remedies(problems: Iterable[Problem]) -> list[str]:
+    """Say what to do about each of these problems, and say nothing twice. A quiet stretch needs no remedy."""
+    return list(dict.fromkeys(_REMEDIES[problem] for problem in problems if problem != "quiet"))
 
 
 def value_changes(new: dict[str, list[str]], vanished: dict[str, list[str]]) -> list[str]:

@@ -58,6 +58,15 @@ class Record(Findings, _Heading):
         if features.grid.shape != tuple(map(len, features.basis.factors)):
             raise ValueError("the modes' labels do not match the patterns")
 
+    def with_settings(self, settings: Settings) -> "Record":
+        """Return this model under tonight's `settings`. With no `students.exit`, it expects no exits."""
+        predictor = self.predictor
+        norms = predictor.norms
+        if norms and norms.usual and not settings.students.exit:
+            usual = replace(norms.usual, left=0 * norms.usual.left, left_overall=0 * norms.usual.left)
+            predictor = replace(predictor, norms=replace(norms, usual=usual))
+        return replace(self, settings=settings, predictor=predictor)
+
     def identified(self) -> "Record":
         """Return this model with a digest of its content as its `model_id`."""
         return replace(self, model_id=_digest(replace(self, model_id="")._dump())[:12])

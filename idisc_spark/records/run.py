@@ -158,6 +158,8 @@ class Run:
         del check_fields["rows"]["samples"]  # A malformed line can hold a student's key.
         if self.selection:
             del run_fields["selection"]["examples"]
+        for start in check_fields["doubtful_starts"]:
+            del start["cohorts"]
         return json.dumps(check_fields | run_fields, indent=1, ensure_ascii=False, allow_nan=False)
 
     def __str__(self) -> str:

@@ -13,6 +13,7 @@ from idisc_spark.core.grid import Axis, Grid
 from idisc_spark.core.windows import ROUNDING
 
 from .columns.values import Field, text_array, text_of
+from .event_source import EventSource
 from .executor.encoding import CELL_BITS, NO_TICK, TICK_BITS, TICK_OF_TIME_ZERO, RowStatus, TimeScale
 from .executor.pass_counts import NO_STUDENT
 from .log import Log
@@ -22,15 +23,15 @@ from .row_status import time_column, with_row_status
 _SEARCHED_VALUES = 100
 
 
-def with_positions(log: Log, grid: Grid, columns: Sequence[str | Column]) -> DataFrame:
+def with_positions(log: Log, source: EventSource, grid: Grid, columns: Sequence[str | Column]) -> DataFrame:
     """Return the events as `with_row_status` does, with each one's position on every axis but time.
 
     The column for mode 0 is `_position0`, and so on. Unused rows stay. `columns` come from the roster.
     """
-    return with_row_status(log, columns, partial(_add_positions, log, grid))
+    return with_row_status(log, source, columns, partial(_add_positions, source, grid))
 
 
-def encode_events(log: Log, grid: Grid, time_scale: TimeScale) -> DataFrame:
+def encode_events(log: Log, source: EventSource, grid: Grid, time_scale: TimeScale) -> DataFrame:
     """Reduce each event to the `address` and `code` that `executor.encoding` describes, and any `weight`.
 
     Unused rows stay, to be counted. Filtering them would also make Spark parse every time twice.
@@ -54,22 +55,22 @@ def encode_events(log: Log, grid: Grid, time_scale: TimeScale) -> DataFrame:
         tick = f"if({time} < double('{log.as_of}'), {bounded_tick}, {NO_TICK})"
 
     columns = [
-        f"if(_status <= {RowStatus.OUTSIDE_WINDOW}, _address, {NO_STUDENT}) AS address",
+        f"if(_status <= {RowStatus.BEFORE_WINDOW}, _address, {NO_STUDENT}) AS address",
         f"shiftleft(bigint({cell_or_status}), {TICK_BITS}) | {tick} AS code",
     ]
-    if log.weight:
+    if source.weight:
         columns.append("_weight AS weight")
-    return with_positions(log, grid, []).selectExpr(*columns)
+    return with_positions(log, source, grid, []).selectExpr(*columns)
 
 
-def _add_positions(log: Log, grid: Grid, frame: DataFrame, modes: list[int]) -> DataFrame:
+def _add_positions(source: EventSource, grid: Grid, frame: DataFrame, modes: list[int]) -> DataFrame:
     """Add each event's position on the axes of these `modes`, from their readings."""
     positions = {}
     for mode in modes:
         axis = grid.axes[mode]
         reading = f"_reading{mode}"
         if axis.kind == "category":
-            field = log.modes[mode].field._replace(column=F.col(reading))
+            field = source.modes[mode].field._replace(column=F.col(reading))
             frame, positions[f"_position{mode}"] = _category_position(frame, axis, field, mode)
         elif axis.kind == "bins":
             positions[f"_position{mode}"] = _bin_position(axis, reading)

@@ -17,9 +17,11 @@ from idisc_spark.core.grid import Grid
 from idisc_spark.core.students import UNLABELLED
 
 from .cells import encode_events
+from .event_source import EventSource
 from .executor.encoding import STUDENT_BITS, TimeScale
 from .executor.partial_sums import PARTIAL_SUM_SCHEMA, sum_events
 from .log import Log
+from .sources import union_of
 from .windows import WINDOW_FIELDS
 
 _FAST_ARROW_BATCHES = {
@@ -46,13 +48,16 @@ def map_cohorts(
     are.
     """
     time_scale = _time_scale(log)
-    events = encode_events(log, grid, time_scale)
-    sums = events.mapInArrow(partial(sum_events, time_scale), from_arrow_schema(PARTIAL_SUM_SCHEMA))
-    sums = sums.select("bucket", F.struct(*PARTIAL_SUM_SCHEMA.names[1:]).alias("partial_sum"))
+    sums = union_of([_partial_sums(log, source, grid, time_scale) for source in log.sources])
 
     # A lazy frame cannot be refused beforehand, so it must fail rather than count a student twice.
     address = F.when(F.col("_fault").isNull(), F.col("_address")).otherwise(F.raise_error(F.col("_fault")))
-    roster = log.roster().select(
+    roster = log.roster()
+    if log.stored_events is not None:
+        roster = roster.join(log.stored_events, "_student", "left")
+    if log.cut_cohorts is not None:
+        roster = roster.join(F.broadcast(log.cut_cohorts), "_cohort_hash", "left")
+    roster = roster.select(
         F.shiftrightunsigned(address, STUDENT_BITS).alias("bucket"),
         _student(log, label, carried).alias("student"),
     )
@@ -98,6 +103,16 @@ def _spark_context(spark: SparkSession) -> Any:
         return None
 
 
+def _partial_sums(log: Log, source: EventSource, grid: Grid, time_scale: TimeScale) -> DataFrame:
+    """Sum the events of one source within each task, giving the columns `bucket` and `partial_sum`."""
+    work = partial(sum_events, time_scale, source.index if log.settings.sources else None)
+    sums = encode_events(log, source, grid, time_scale).mapInArrow(
+        work, from_arrow_schema(PARTIAL_SUM_SCHEMA)
+    )
+    partial_sum = F.struct(F.lit(source.index).alias("source"), *PARTIAL_SUM_SCHEMA.names[1:])
+    return sums.select("bucket", partial_sum.alias("partial_sum"))
+
+
 def _student(log: Log, label: Column | None, carried: Sequence[str]) -> Column:
     """Make the struct of a roster row that `executor.cohorts` turns into `Students`."""
     fields = {name: F.col(f"_{name}") for name in ("address", "part", "cohort", "person", "likely_person")}
@@ -106,6 +121,13 @@ def _student(log: Log, label: Column | None, carried: Sequence[str]) -> Column:
     fields["window"] = F.struct(*(F.col(f"_{name}").alias(name) for name in WINDOW_FIELDS))
     fields["label"] = F.lit(UNLABELLED) if label is None else label
     fields["stratum"] = F.lit(0) if label is None else F.col("_stratum")
+    for index, source in enumerate(log.settings.sources):
+        lag = log.clock.lag(source.max_lag)
+        fields[f"lag{index}"] = F.col("_step") if lag is None else F.lit(float(lag))
+    if log.stored_events is not None:
+        fields["stored"] = F.col("_stored")
+    if log.cut_cohorts is not None:
+        fields["is_cut"] = F.col("_is_cut").isNotNull()
     for name in log.roster_rows.columns:
         if name.startswith(("_attribute", "_by")):
             fields[name.removeprefix("_")] = F.col(name)
@@ -116,4 +138,5 @@ def _time_scale(log: Log) -> TimeScale:
     """Choose ticks that reach from the first window's start to `as_of`, or else to the last one's close."""
     first, last = (log.roster_counts and log.roster_counts.span) or (0.0, 0.0)
     instants = [first, log.as_of if isfinite(log.as_of) else last]
-    return TimeScale.reaching(max((abs(instant) for instant in instants if isfinite(instant)), default=0))
+    largest = max((abs(instant) for instant in instants if isfinite(instant)), default=0)
+    return TimeScale.reaching(largest, log.day)

@@ -7,16 +7,27 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import NumericType
 
 from idisc_spark.config.settings import Settings, StudentSettings
-from idisc_spark.config.spelling import normal_value
+from idisc_spark.config.spelling import normal_name, normal_value
 from idisc_spark.core import budget
 from idisc_spark.core.grid import MISSING
 
-from .columns.values import MALFORMED, Field, has_value, normal_form, number_of, require_field, text_of
+from .columns.values import (
+    MALFORMED,
+    Field,
+    find_field,
+    has_value,
+    normal_form,
+    number_of,
+    require_field,
+    text_of,
+)
 from .executor.encoding import BUCKET_BITS, STUDENT_BITS
 from .executor.spellings import KEY_SEPARATOR
 from .keys import Keys
 from .windows import WINDOW_COLUMNS
 
+FILLED = "_filled_"
+"""Starts the name of each flag that tells whether a row has a value. The column's name follows, in hex."""
 _SHOWN_CHARACTERS = 200
 
 
@@ -32,24 +43,24 @@ def roster_rows(
     def texts(names: Sequence[str], setting: str) -> list[Column]:
         return [text_of(require_field(windowed, name, setting, "the roster")) for name in names]
 
-    seed = F.lit(settings.model.seed).cast("bigint")
     cohort_texts = [F.coalesce(text, F.lit(MISSING)) for text in texts(students.cohort, "students.cohort")]
     cohort = F.concat_ws(" ", *cohort_texts) if cohort_texts else F.lit("")
     person_texts = texts(students.person, "students.person")
     person = F.concat_ws(KEY_SEPARATOR, *person_texts, F.lit(None).cast("string"))
     columns = extra_columns | {
         "_cohort": cohort,
-        "_student": F.xxhash64(keys.text(), seed),
-        "_person": F.shiftrightunsigned(
-            F.xxhash64(seed, F.when(person != "", person).otherwise(keys.text())), 1
-        ),
+        "_student": student_hash(keys, settings),
+        "_person": person_hash(F.when(person != "", person).otherwise(keys.text()), settings),
         # Where no cohort is named, those who started at about the same time share a feed.
-        "_cohort_hash": F.xxhash64(cohort if cohort_texts else F.col("_intake"), seed),
+        "_cohort_hash": F.xxhash64(cohort if cohort_texts else F.col("_intake"), _seed(settings)),
         "_row_fault": _row_fault(windowed, settings.key, keys),
     }
     for index, name in enumerate(students.attributes):
         field = require_field(windowed, name, "students.attributes", "the roster")
         columns[f"_attribute{index}"] = _attribute(field, students)
+    for name in _described_columns(settings, labelled):
+        if found := find_field(windowed, name):
+            columns[FILLED + name.encode().hex()] = has_value(found)
     if labelled:
         label = require_field(windowed, str(students.label), "students.label", "the roster")
         columns |= {"_label_text": text_of(label), "_label": _class_of(label, students)}
@@ -57,6 +68,28 @@ def roster_rows(
         columns["_stratum"] = F.xxhash64(cohort, F.expr("floor(3 * log2(_periods) + 0.5)"))
     named_columns = [column.alias(name) for name, column in columns.items()]
     return windowed.select(*keys.exact, *keys.loose, *named_columns, *WINDOW_COLUMNS)
+
+
+def student_hash(keys: Keys, settings: Settings) -> Column:
+    """Hash the key of a table that has been through `Keys.with_key_columns`."""
+    return F.xxhash64(keys.text(), _seed(settings))
+
+
+def person_hash(person: Column, settings: Settings) -> Column:
+    """Hash a person's id to a non-negative number."""
+    return F.shiftrightunsigned(F.xxhash64(_seed(settings), person.cast("string")), 1)
+
+
+def _described_columns(settings: Settings, labelled: bool) -> list[str]:
+    """List, by their normal names, the roster's columns that say something of a student from the start.
+
+    The kept columns of a `labelled` roster are left out, as nothing is learned from them.
+    """
+    students = settings.students
+    dates = (settings.time.origin, settings.time.end, students.entry) if settings.time else ()
+    kept = [] if labelled else students.keep
+    names = [*students.cohort, *students.person, *students.attributes, *kept, *dates]
+    return sorted({normal_name(name) for name in names if name and isinstance(name, str)})
 
 
 def one_row_a_student(rows: DataFrame, key_names: list[str], keys: Keys) -> DataFrame:
@@ -84,6 +117,10 @@ def with_addresses(roster: DataFrame, rows_to_count: DataFrame | None) -> DataFr
     # The bucket is the lowest bits of the part.
     address = f"shiftleft(_part, {STUDENT_BITS}) | shiftrightunsigned(_student, {BUCKET_BITS})"
     return roster.withColumn("_part", F.expr(part)).withColumn("_address", F.expr(address))
+
+
+def _seed(settings: Settings) -> Column:
+    return F.lit(settings.model.seed).cast("bigint")
 
 
 def _attribute(field: Field, students: StudentSettings) -> Column:

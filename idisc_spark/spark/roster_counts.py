@@ -10,7 +10,7 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.thresholds import FEWEST_EARLY_EXITS, MOST_EARLY_EXITS
 
 from .keys import Keys
-from .roster import one_row_a_student
+from .roster import FILLED, one_row_a_student
 
 # Each figure's SQL within a cohort, and the function that then combines the cohorts.
 _FIGURES = {
@@ -37,6 +37,8 @@ class RosterCounts:
     """Whether each student has one row, and a key that is ASCII and no other student's in any spelling."""
     person_key: int | None
     """With no `students.person`, the index of the key's column with most values, which tells people apart."""
+    filled: dict[str, float]
+    """For each column that the settings name, but the label and the exit, the share who have a value."""
 
 
 def count_roster(rows: DataFrame, settings: Settings, keys: Keys) -> RosterCounts:
@@ -68,6 +70,10 @@ def count_roster(rows: DataFrame, settings: Settings, keys: Keys) -> RosterCount
         distinct_values = rows.agg(*map(F.approx_count_distinct, keys.exact)).collect()[0]
         person_key = distinct_values.index(max(distinct_values))
     has_windows = figures.first_start is not None and figures.last_close is not None
+    filled = {
+        bytes.fromhex(flag.removeprefix(FILLED)).decode(): round(figures[flag] / figures.students, 3)
+        for flag in _filled_flags(rows)
+    }
     return RosterCounts(
         students=figures.students,
         largest_cohort=figures.largest_cohort,
@@ -75,15 +81,21 @@ def count_roster(rows: DataFrame, settings: Settings, keys: Keys) -> RosterCount
         longest_step=figures.longest_step or 0,
         is_plain=is_plain,
         person_key=person_key,
+        filled=filled,
     )
+
+
+def _filled_flags(rows: DataFrame) -> list[str]:
+    return [name for name in rows.columns if name.startswith(FILLED)]
 
 
 def _size_dates_and_faults(rows: DataFrame) -> Row:
     """Return one row with the roster's size, its dates, and its counts of irregular rows and early exits.
 
-    They are named as in _FIGURES. `rows` must have the column `_is_irregular`. Grouping by cohort first gives
-    the largest cohort in the same query.
+    They are named as in _FIGURES, and are followed by the sum of each FILLED flag. `rows` must have the
+    column `_is_irregular`. Grouping by cohort first gives the largest cohort in the same query.
     """
-    within_cohort = [F.expr(f"{sql} AS {name}") for name, (sql, _) in _FIGURES.items()]
-    over_cohorts = [F.expr(f"{combine}({name}) AS {name}") for name, (_, combine) in _FIGURES.items()]
+    figures = _FIGURES | {flag: (f"count_if({flag})", "sum") for flag in _filled_flags(rows)}
+    within_cohort = [F.expr(f"{sql} AS {name}") for name, (sql, _) in figures.items()]
+    over_cohorts = [F.expr(f"{combine}({name}) AS {name}") for name, (_, combine) in figures.items()]
     return rows.groupBy("_cohort_hash").agg(*within_cohort).agg(*over_cohorts).collect()[0]

@@ -10,9 +10,11 @@ from idisc_spark.config.modes import Bins, Category
 from idisc_spark.thresholds import FEWEST_PEOPLE, MAX_VALUES
 
 from .columns.values import normal_form, text_of
+from .event_source import EventSource
 from .executor.encoding import RowStatus
 from .log import Log
 from .row_status import with_row_status
+from .sources import union_of
 
 # People are counted in fixed-width sums, which Spark aggregates fastest. Each person sets one bit of each of
 # these 64-bit masks, chosen by their hash. The fullest mask can have too few bits set, but never too many.
@@ -51,7 +53,11 @@ def count_values(log: Log, is_studied: Column) -> Vocabulary:
         for index, mode in enumerate(log.settings.modes)
         if isinstance(mode, Category) or (isinstance(mode, Bins) and mode.quantiles)
     }
-    values = _count_each_value(log, modes, _count_combinations(log, modes, is_studied))
+    spellings = [
+        _list_spellings(source, modes, _count_combinations(log, source, modes, is_studied))
+        for source in log.sources
+    ]
+    values = _count_each_value(union_of(spellings))
     people = f"greatest({', '.join(f'bit_count({mask})' for mask in _MASKS)})"
     ranked = values.selectExpr(
         "*", f"value IS NOT NULL AND {people} >= {FEWEST_PEOPLE} AS is_shared"
@@ -77,12 +83,14 @@ def count_values(log: Log, is_studied: Column) -> Vocabulary:
     return Vocabulary(frequencies, present, present.get(_ALL_EVENTS, 0))
 
 
-def _count_combinations(log: Log, modes: dict[int, Category | Bins], is_studied: Column) -> DataFrame:
+def _count_combinations(
+    log: Log, source: EventSource, modes: dict[int, Category | Bins], is_studied: Column
+) -> DataFrame:
     """Count the rows and people with each combination of the modes' raw values, `_value0` and so on.
 
     Rows that do not count have `is_counted` false and no values. Filtering them would parse each time twice.
     """
-    events = with_row_status(log, ["_likely_person", is_studied.alias("_is_studied")])
+    events = with_row_status(log, source, ["_likely_person", is_studied.alias("_is_studied")])
     is_counted = F.expr(f"_status = {RowStatus.USED} AND _is_studied")
     values = []
     for index, mode in modes.items():
@@ -97,21 +105,27 @@ def _count_combinations(log: Log, modes: dict[int, Category | Bins], is_studied:
     )
 
 
-def _count_each_value(log: Log, modes: dict[int, Category | Bins], combinations: DataFrame) -> DataFrame:
-    """Sum the `combinations` by `mode` and normal `value`, and give each value its commonest `spelling`.
+def _list_spellings(
+    source: EventSource, modes: dict[int, Category | Bins], combinations: DataFrame
+) -> DataFrame:
+    """Repeat each of a source's `combinations`, with its counts, once for each `mode` and its `spelling`.
 
     Text is tidied only here, as there are far fewer combinations than events.
     """
     spellings = {_ALL_EVENTS: F.when(F.col("is_counted"), "")}
     for index, mode in modes.items():
-        field = log.modes[index].field._replace(column=F.col(f"_value{index}"))
+        field = source.modes[index].field._replace(column=F.col(f"_value{index}"))
         spellings[index] = text_of(field) if isinstance(mode, Category) else field.column.cast("string")
     pairs = [
         F.struct(F.lit(index).alias("mode"), text.alias("spelling")) for index, text in spellings.items()
     ]
+    return combinations.select(F.inline(F.array(*pairs)), "rows", *_MASKS)
+
+
+def _count_each_value(spellings: DataFrame) -> DataFrame:
+    """Sum the `spellings` by `mode` and normal `value`, and give each value its commonest `spelling`."""
     return (
-        combinations.select(F.inline(F.array(*pairs)), "rows", *_MASKS)
-        .repartition("mode")
+        spellings.repartition("mode")
         .groupBy("mode", "spelling")
         .agg(*map(F.expr, _MERGED_COUNTS))
         .groupBy("mode", normal_form(F.col("spelling")).alias("value"))

@@ -1,6 +1,7 @@
 """What fitting and judging a saved model share: one checked pass over the students whose outcome is known."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from pyspark.sql import Column, DataFrame
@@ -17,6 +18,7 @@ from idisc_spark.spark.checks.feed import describe_stall, newest_event
 from idisc_spark.spark.checks.keys import refuse_other_spellings
 from idisc_spark.spark.checks.labels import Outcomes, known_outcomes, refuse_an_empty_class
 from idisc_spark.spark.checks.rows import account_for_rows, refuse_an_unused_log
+from idisc_spark.spark.checks.starts import doubtful_starts
 from idisc_spark.spark.cohort_pass import fast_arrow_batches
 from idisc_spark.spark.columns.values import require_field, text_of
 from idisc_spark.spark.executor.pass_counts import PassCounts
@@ -83,6 +85,6 @@ def run_on_finished_students(
             if has_date or not outcomes.groups:
                 raise IDiscError(stall)
             result, counts = run_pass(outcomes)
-    students = outcomes.accounting(counts)
+    students = replace(outcomes.accounting(counts), doubtful_starts=doubtful_starts(log, counts))
     refuse_an_empty_class(students)
     return result, FitAccounting(outcomes, rows, students, counts)

@@ -39,6 +39,7 @@ from .ownership import Claimant
 from .recipients import Delivery
 from .score import ScoreJob
 from .selection import Selection
+from .stored_nights import beside_stored_nights
 
 _FILE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".html")
 # A cohort crowds the lists if it has over half of the flags, and this much more than its share of the
@@ -79,6 +80,8 @@ def publish_night(
         working = selection.working_columns if selection else []
         job = ScoreJob.open(_keeping(record, tables.students, per), tables, as_of, working)
         job = job.with_roster_counted()
+        if not replace:
+            job = beside_stored_nights(job, sink)
         rows, details = _rows_to_stage(job, selection, for_lists=files is not None)
         with stage("Checking the output"):
             roster = tables.students.select(*(field.column.alias(field.name) for field in job.key.values()))

@@ -18,7 +18,14 @@ from idisc_spark.progress import stage
 from idisc_spark.records.accounting import Check, value_changes
 from idisc_spark.records.model import Record
 from idisc_spark.report.names import with_display_names
-from idisc_spark.spark.checks import feed, keys, rows, values
+from idisc_spark.spark.checks import cuts, feed, keys, rows, values
+from idisc_spark.spark.checks.counts import (
+    EarlierCounts,
+    refuse_a_jump_in_keyless_rows,
+    refuse_an_accident,
+    refuse_blank_columns,
+)
+from idisc_spark.spark.checks.starts import doubtful_starts
 from idisc_spark.spark.cohort_pass import broadcast, fast_arrow_batches, map_cohorts
 from idisc_spark.spark.columns.values import Field, require_field
 from idisc_spark.spark.executor import scoring
@@ -42,6 +49,10 @@ class ScoreJob:
     key: dict[str, Field]
     kept: dict[str, Field]
     """The roster's columns that the scores hold, by alias, as the pass fails on some of the user's names."""
+    earlier: list[EarlierCounts]
+    """What tonight's tables are compared with: training's and, where there is one, the last night's."""
+    may_be_cut: bool = True
+    """False once the roster has shown that `students.where` cuts no cohort more than training's did."""
 
     @classmethod
     def open(cls, record: Record, tables: Tables, as_of: When | None, working: Sequence[Field] = ()) -> Self:
@@ -65,7 +76,8 @@ class ScoreJob:
         key = {f"_carried_key{index}": field for index, field in enumerate(key_fields.values())}
         kept = {f"_carried{index}": field for index, field in enumerate([*others, *working])}
         columns = {alias: field.column for alias, field in (key | kept).items()}
-        return cls(record, open_log(tables, settings, clock, instant, extra_columns=columns), key, kept)
+        log = open_log(tables, settings, clock, instant, extra_columns=columns)
+        return cls(record, log, key, kept, [EarlierCounts.of_training(record.training)])
 
     @property
     def as_of(self) -> str:
@@ -83,7 +95,9 @@ class ScoreJob:
     def with_roster_counted(self) -> Self:
         """Refuse a faulty roster, and return a job whose plans are smaller for knowing it."""
         with stage("Checking the roster"):
-            return replace(self, log=with_roster_counted(self.log))
+            log = with_roster_counted(self.log)
+            may_be_cut = cuts.count_kept_shares(log).lowest < cuts.least_kept_share(self.record.training)
+        return replace(self, log=log, may_be_cut=may_be_cut)
 
     def scores(self, extra: Sequence[str] = ()) -> DataFrame:
         """Return the published columns, and then the `extra` ones of `scoring.COLUMN_TYPES`.
@@ -92,7 +106,7 @@ class ScoreJob:
         """
         columns = {name: F.col(name) for name in _COMPUTED} | {
             "prediction": (F.col("probability") > 0.5).cast("int"),
-            "events": F.col("events").cast("double" if self.log.weight else "bigint"),
+            "events": F.col("events").cast("double" if self.log.settings.is_weighted else "bigint"),
             "model_id": F.lit(self.record.model_id),
             "as_of": F.lit(self.as_of),
         }
@@ -150,17 +164,25 @@ class ScoreJob:
         statuses = {name: counts.running[name] + counts.finished[name] for name in scoring.STATUS_NAMES}
         if not any(statuses.values()):
             raise IDiscError("The roster had no rows by the time that it was scored. Run the job again.")
+        for earlier in self.earlier:
+            refuse_blank_columns(log, earlier)
         accounting = rows.account_for_rows(log, counts)
         rows.refuse_an_unused_log(self.log, counts)
         keys.refuse_other_spellings(log, counts)
         if stall := feed.describe_stall(log, counts):
             raise IDiscError(stall)
+        for earlier in self.earlier:
+            refuse_a_jump_in_keyless_rows(log, counts, accounting, earlier)
+        feed.refuse_a_stalled_source(log, counts, self.record.training)
         values.refuse_unknown_values(log, self.grid, counts)
         new_values = values.new_values(log, self.grid, counts)
         vanished_values = values.vanished_values(self.record.predictor, counts)
         gaps = feed.feed_gaps(log, self.grid, counts)
-        feed.refuse_a_broken_feed(counts, gaps, value_changes(new_values, vanished_values))
+        changes = value_changes(new_values, vanished_values)
+        feed.refuse_a_broken_feed(counts, gaps, changes)
+        refuse_an_accident(log, self.grid, counts, changes)
 
+        assert log.roster_counts is not None
         newest_event = feed.newest_event(log, counts)
         return Check(
             as_of=self.as_of,
@@ -174,6 +196,9 @@ class ScoreJob:
             newest_event=None if newest_event is None else log.clock.show(newest_event),
             new_values=new_values,
             vanished_values=vanished_values,
+            doubtful_starts=doubtful_starts(log, counts),
+            filled=log.roster_counts.filled,
+            lost_since={log.clock.show(night): students for night, students in counts.lost_since.items()},
         )
 
     def _scored(self, columns: Sequence[str], most_reasons: int | None) -> DataFrame:
@@ -192,7 +217,11 @@ class ScoreJob:
             predictor, self.log.as_of, self.log.lag, most_reasons, schema.names, shown_grid
         )
         work = partial(scoring.score_cohorts, task)
-        return map_cohorts(narrowed(self.log), self.grid, work, schema, carried=list(carried))
+        log = narrowed(self.log)
+        if self.may_be_cut:
+            least_share = cuts.least_kept_share(self.record.training)
+            log = replace(log, cut_cohorts=cuts.unevenly_cut_cohorts(log, least_share))
+        return map_cohorts(log, self.grid, work, schema, carried=list(carried))
 
 
 def _by_name(fields: list[Field]) -> dict[str, Field]:

@@ -9,7 +9,8 @@ import numpy as np
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from idisc_spark.config.clock import When
-from idisc_spark.config.settings import Settings
+from idisc_spark.config.settings import EVENTS_NAME, Settings
+from idisc_spark.config.spelling import normal_name
 from idisc_spark.core import budget
 from idisc_spark.core.coverage import Norms
 from idisc_spark.core.feed import judge_feed
@@ -26,7 +27,9 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.progress import stage
 from idisc_spark.records.accounting import RowAccounting, StudentAccounting
 from idisc_spark.spark.axes import learn_grid
+from idisc_spark.spark.checks.cuts import count_kept_shares
 from idisc_spark.spark.checks.labels import Outcomes
+from idisc_spark.spark.checks.rows import refuse_an_unused_source
 from idisc_spark.spark.cohort_pass import broadcast, map_cohorts
 from idisc_spark.spark.executor import summing
 from idisc_spark.spark.executor.pass_counts import PassCounts
@@ -75,7 +78,11 @@ class Study:
 
     @cached_property
     def norms(self) -> Norms | None:
-        return Norms.learn(self.sample, self.grid, self.has_classmates)
+        columns = [normal_name(mode.column or "") for mode in self.settings.modes]
+        source_modes = tuple(mode for mode, column in enumerate(columns) if column == EVENTS_NAME)
+        return Norms.learn(
+            self.sample, self.grid, self.has_classmates, source_modes if self.sample.sources else ()
+        )
 
     @cached_property
     def attributes(self) -> list[Attribute]:
@@ -108,7 +115,11 @@ def gather(
     log = open_labelled_log(tables, settings, uses_calendar(tables.students, settings), as_of, by)
     run_pass = partial(_learn_grid_and_sum, log, grid)
     (grid, sums, sample), accounting = run_on_finished_students(log, run_pass, log.as_of, as_of is not None)
-    students = accounting.students
+    refuse_an_unused_source(log, accounting.counts)
+    assert log.roster_counts is not None
+    students = replace(
+        accounting.students, filled=log.roster_counts.filled, kept_share=count_kept_shares(log).overall
+    )
     if students.unmatched == sum(students.classes):
         raise IDiscError(
             "No cohort and course length has students of both classes, so a course's design cannot be "

@@ -16,7 +16,7 @@ FOLDS = 5
 def by_student(sample: Students) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield each fold's masks of training and test students, with people dealt to the folds at random."""
     # The lowest bits of the hash already choose the bucket of the class sums.
-    return _masks(sample, (sample.person >> 8) % FOLDS)
+    return _masks(sample, (sample.likely_person >> 8) % FOLDS)
 
 
 def by_cohort(sample: Students) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -42,5 +42,8 @@ def _masks(sample: Students, fold_of_student: np.ndarray) -> Iterator[tuple[np.n
     """Yield each fold's masks. Unlabelled students are in neither, and no tested person is trained on."""
     for fold in np.unique(fold_of_student[sample.is_labelled]):
         test = sample.is_labelled & (fold_of_student == fold)
-        training = sample.is_labelled & ~np.isin(sample.person, sample.person[test])
+        training = sample.is_labelled & ~np.isin(sample.likely_person, sample.likely_person[test])
+        if training.sum() < test.sum():
+            # The guess at a person is probably a seat number, which every cohort has.
+            training = sample.is_labelled & ~np.isin(sample.person, sample.person[test])
         yield training, test

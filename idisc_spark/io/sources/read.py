@@ -18,7 +18,8 @@ from idisc_spark.spark.columns.explained import with_plain_errors
 from idisc_spark.spark.columns.expressions import MALFORMED, quoted
 from idisc_spark.spark.columns.user_sql import user_sql
 from idisc_spark.spark.columns.values import require_field, text_of
-from idisc_spark.spark.log import Tables
+from idisc_spark.spark.log import REMOVED_ROWS, Tables
+from idisc_spark.spark.sources import stack_sources
 
 from .columns import add_optional_columns
 from .paths import read_files
@@ -45,6 +46,30 @@ def read_source(spark: SparkSession, source: Source, role: str, zone: str = "UTC
     return _apply_columns_and_filters(frame, source, role, zone)
 
 
+def read_events(spark: SparkSession, config: Config) -> DataFrame:
+    """Read [events], or all the [[events]] as one table with the column `events_name`."""
+    if not config.sources:
+        return read_source(spark, config.events, "events", config.timezone)
+    frames = {}
+    for source in config.sources:
+        role = f"events.{source.name}"
+        frame = read_source(spark, source, role, config.timezone)
+        # Any other column may be one that only another source has.
+        for name in config.key:
+            require_field(frame, name, "key", f"the source {source.name}")
+        if config.time and config.time.column:
+            require_field(frame, config.time.column, "the time mode", f"the source {source.name}")
+        frames[str(source.name)] = frame
+    return stack_sources(frames)
+
+
+def read_tables(spark: SparkSession, config: Config) -> Tables:
+    """Read the events and the roster, keeping apart the roster's rows that `students.where` removes."""
+    events = read_events(spark, config)
+    everyone = config.students.model_copy(update={"where": None})
+    return filter_roster(events, read_source(spark, everyone, "students", config.timezone), config)
+
+
 def filter_roster(events: DataFrame, students: DataFrame, config: Config) -> Tables:
     """Filter the roster by `students.where`, and return the events, the kept students and the removed ones.
 
@@ -57,6 +82,9 @@ def filter_roster(events: DataFrame, students: DataFrame, config: Config) -> Tab
     opposite_where = f"NOT coalesce(({where}\n), false)"
     kept_students = _apply_where(students, where, "students", config.timezone)
     removed_students = _apply_where(students, opposite_where, "students", config.timezone)
+    if students in REMOVED_ROWS:
+        removed_students = removed_students.union(REMOVED_ROWS[students])
+    REMOVED_ROWS[kept_students] = removed_students
     return Tables(events, kept_students, removed_students)
 
 

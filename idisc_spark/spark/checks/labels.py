@@ -17,7 +17,7 @@ from idisc_spark.errors import IDiscError
 from idisc_spark.records.accounting import StudentAccounting
 from idisc_spark.spark.executor.pass_counts import PassCounts
 from idisc_spark.spark.log import Log
-from idisc_spark.thresholds import FEWEST_PEOPLE, MOST_ROSTER_GROUPS, STILL_WAITING_SHARE
+from idisc_spark.thresholds import FEWEST_PEOPLE, MOST_ROSTER_GROUPS, ONE_CLASS_BY_CHANCE, STILL_WAITING_SHARE
 
 _LABELS_SHOWN = 12
 
@@ -146,15 +146,29 @@ def _size(groups: Iterable[RosterGroup]) -> int:
 
 
 def _waiting_for_labels(groups: list[RosterGroup]) -> set[int]:
-    """Find the intakes in which only one class has labels and many students have none, as in mid-term."""
+    """Find the intakes in which only one class has labels and the other is still to come, as in mid-term.
+
+    Either many of their students have no label, or some have none and the rest are too many to be of one
+    class by chance.
+    """
     by_label: defaultdict[int, Counter[int | None]] = defaultdict(Counter)
     for group in groups:
         by_label[group.intake][group.label] += group.students
-    return {
-        intake
-        for intake, sizes in by_label.items()
-        if bool(sizes[0]) != bool(sizes[1]) and sizes[None] >= STILL_WAITING_SHARE * sizes.total()
-    }
+    in_mixed_intakes: Counter[int | None] = Counter()
+    for sizes in by_label.values():
+        if sizes[0] and sizes[1]:
+            in_mixed_intakes.update({0: sizes[0], 1: sizes[1]})
+
+    waiting = set()
+    for intake, sizes in by_label.items():
+        if bool(sizes[0]) == bool(sizes[1]) or not sizes[None]:
+            continue
+        label = 1 if sizes[1] else 0
+        usual_share = in_mixed_intakes[label] / in_mixed_intakes.total() if in_mixed_intakes else 1
+        is_no_chance = usual_share ** sizes[label] < ONE_CLASS_BY_CHANCE
+        if is_no_chance or sizes[None] >= STILL_WAITING_SHARE * sizes.total():
+            waiting.add(intake)
+    return waiting
 
 
 def _classes_of_labels(groups: list[RosterGroup], settings: StudentSettings) -> dict[str, int | None]:

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from idisc_spark.core.grid import Grid
-from idisc_spark.core.students import AttributeColumn, Students
+from idisc_spark.core.students import AttributeColumn, SourceActivity, StoredEvents, Students
 from idisc_spark.core.windows import Windows
 from idisc_spark.errors import IDiscError
+from idisc_spark.thresholds import EARLY_STUDENTS_SHARE
 
 from .partial_sums import ARRAY_TYPES
 from .pass_counts import PassCounts
@@ -31,10 +32,59 @@ class Cohorts(NamedTuple):
     """The roster's columns that are only passed along to the output."""
 
 
+class _Sums(NamedTuple):
+    """Some partial sums, unpacked into entries. Several entries can have the same student and cell."""
+
+    rows: np.ndarray
+    cells: np.ndarray
+    counts: np.ndarray
+    """Of shape (entries,): each one's student, as a row number, its cell, and its events."""
+    sources: np.ndarray
+    entries: np.ndarray
+    """Of shape (partial sums,): the source that each is of, and how many entries it has."""
+    is_early: np.ndarray
+    """Of shape (students,): whether each has an event from before their window."""
+
+    @classmethod
+    def of(cls, addresses: np.ndarray, partial_sums: pa.StructArray) -> "_Sums":
+        """Unpack the `partial_sums` of the students with these `addresses`."""
+        packed = _fields(partial_sums)
+        arrays = {name: _unpacked(packed[name], kind) for name, kind in ARRAY_TYPES.items()}
+        has_entries = arrays["lengths"] > 0
+        rows = pc.index_in(arrays["addresses"][has_entries], pa.array(addresses))
+        if rows.null_count or len(np.unique(addresses)) < len(addresses):
+            raise IDiscError("The roster changed while it was being read. Run the job again.")
+        return cls(
+            rows=np.repeat(rows.to_numpy(), arrays["lengths"][has_entries]),
+            cells=arrays["cells"],
+            counts=arrays["counts"],
+            sources=_numbers(packed["source"]),
+            entries=_numbers(pc.binary_length(packed["cells"])) // arrays["cells"].itemsize,
+            is_early=np.isin(addresses, arrays["addresses"][arrays["is_early"]]),
+        )
+
+    def tensors(self, grid: Grid) -> csr_array:
+        """Add up the entries into student tensors, of shape (students, cells)."""
+        return self._added_up(slice(None), self.cells, grid.size)
+
+    def by_period(self, source: int, grid: Grid) -> csr_array:
+        """Add up the entries of one source by period, to shape (students, periods)."""
+        is_chosen = np.repeat(self.sources == source, self.entries)
+        return self._added_up(is_chosen, grid.period(self.cells[is_chosen]), grid.periods)
+
+    def _added_up(self, chosen: np.ndarray | slice, columns: np.ndarray, width: int) -> csr_array:
+        # This also sorts each student's columns, so that no later sum depends on the order of the events.
+        sums = csr_array(
+            (self.counts[chosen], (self.rows[chosen], columns)), shape=(len(self.is_early), width)
+        )
+        sums.eliminate_zeros()
+        return sums
+
+
 def read_cohorts(buckets: Iterable[pa.RecordBatch], grid: Grid, pass_counts: PassCounts) -> Iterator[Cohorts]:
     """Yield the students in rows from `cohort_pass.map_cohorts`, a few whole cohorts at a time.
 
-    What the earlier tasks counted, and the totals of each mode's values, are added to `pass_counts`.
+    What the earlier tasks counted is added to `pass_counts`, as are each mode's totals and doubtful starts.
     """
     for batch in buckets:
         students_so_far = np.cumsum(pc.list_value_length(batch["roster"]).to_numpy())
@@ -43,20 +93,31 @@ def read_cohorts(buckets: Iterable[pa.RecordBatch], grid: Grid, pass_counts: Pas
             partial_sums = batch["partial_sums"][start:stop].flatten()
             for text in pc.struct_field(partial_sums, "pass_counts").drop_null().to_pylist():
                 pass_counts.add(PassCounts.from_json(text))
-            cohorts = _assemble(batch["roster"][start:stop].flatten(), partial_sums, grid)
+            cohorts, is_early = _assemble(batch["roster"][start:stop].flatten(), partial_sums, grid)
             if len(cohorts.students):
                 pass_counts.count_values(cohorts.students.counts, grid)
+                _count_doubtful_starts(cohorts.students, is_early, pass_counts)
                 yield cohorts
 
 
-def _assemble(roster: pa.StructArray, partial_sums: pa.StructArray, grid: Grid) -> Cohorts:
-    """Make the students of some buckets, in an order that does not depend on how their rows arrived."""
+def _assemble(roster: pa.StructArray, partial_sums: pa.StructArray, grid: Grid) -> tuple[Cohorts, np.ndarray]:
+    """Make the students of some buckets, in an order that does not depend on how their rows arrived.
+
+    Also return a mask of those who have an event from before their window.
+    """
     order = np.lexsort([pc.struct_field(roster, name).to_numpy() for name in ("address", "part")])
     columns = _fields(roster.take(order))
     dates = {name: _numbers(column) for name, column in _fields(columns["window"]).items()}
     attributes = [_fields(column) for name, column in columns.items() if name.startswith("attribute")]
+    sums = _Sums.of(columns["address"].to_numpy().view(np.uint64), partial_sums)
+    lags = [_numbers(column) for name, column in columns.items() if name.startswith("lag")]
+    stored = None
+    if "stored" in columns:
+        stored = StoredEvents(
+            **{name: _numbers(column) for name, column in _fields(columns["stored"]).items()}
+        )
     students = Students(
-        counts=_student_tensors(columns["address"].to_numpy().view(np.uint64), partial_sums, grid),
+        counts=sums.tensors(grid),
         windows=Windows.of(**dates),
         cohort=_texts(columns["cohort"]),
         part=_numbers(columns["part"]),
@@ -73,24 +134,29 @@ def _assemble(roster: pa.StructArray, partial_sums: pa.StructArray, grid: Grid) 
             for forms in attributes
         ],
         by=[_texts(column) for name, column in columns.items() if name.startswith("by")],
+        sources=[SourceActivity(sums.by_period(source, grid), lag) for source, lag in enumerate(lags)],
+        stored=stored,
+        is_cut=_numbers(columns["is_cut"]) if "is_cut" in columns else None,
     )
     carried = {name: column for name, column in columns.items() if name.startswith("_")}
-    return Cohorts(students, columns["key"], carried)
+    return Cohorts(students, columns["key"], carried), sums.is_early
 
 
-def _student_tensors(addresses: np.ndarray, partial_sums: pa.StructArray, grid: Grid) -> csr_array:
-    """Add up the partial sums into one row for each of the students' `addresses`."""
-    packed = _fields(partial_sums)
-    arrays = {name: _unpacked(packed[name], kind) for name, kind in ARRAY_TYPES.items()}
-    has_entries = arrays["lengths"] > 0
-    rows = pc.index_in(arrays["addresses"][has_entries], pa.array(addresses))
-    if rows.null_count or len(np.unique(addresses)) < len(addresses):
-        raise IDiscError("The roster changed while it was being read. Run the job again.")
-    entry_rows = np.repeat(rows.to_numpy(), arrays["lengths"][has_entries])
-    # This also sorts each student's cells, so that no later sum depends on the order of the events.
-    counts = csr_array((arrays["counts"], (entry_rows, arrays["cells"])), shape=(len(addresses), grid.size))
-    counts.eliminate_zeros()
-    return counts
+def _count_doubtful_starts(students: Students, is_early: np.ndarray, pass_counts: PassCounts) -> None:
+    """Count the students with no origin, and those of a course whose events all lie before its windows.
+
+    `is_early` marks the students who have such an event. A course here is a cohort's students of one origin.
+    """
+    origin = students.windows.origin
+    has_no_start = np.isnan(origin)
+    pass_counts.without_start.update(students.cohort[has_no_start].tolist())
+    is_early = is_early & ~has_no_start
+    if is_early.any():
+        course = np.unique(students.part + np.unique(origin, return_inverse=True)[1], return_inverse=True)[1]
+        has_no_used_event = np.bincount(course, np.diff(students.counts.indptr)) == 0
+        is_mostly_early = np.bincount(course, is_early) >= EARLY_STUDENTS_SHARE * np.bincount(course)
+        is_doubtful = (has_no_used_event & is_mostly_early)[course]
+        pass_counts.before_start.update(students.cohort[is_doubtful & is_early].tolist())
 
 
 def _unpacked(packed: pa.Array, kind: type) -> np.ndarray:

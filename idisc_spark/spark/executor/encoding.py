@@ -10,11 +10,14 @@ from enum import IntEnum
 from math import floor, log10
 from typing import NamedTuple, Self
 
+import numpy as np
+
 BUCKET_BITS = 10
 STUDENT_BITS = 64 - BUCKET_BITS
 # Enough for `thresholds.MAX_CELLS`.
 CELL_BITS = 23
 TICK_BITS = 36
+STATUS_BITS = 64 - CELL_BITS - TICK_BITS
 
 NO_TICK = 0
 """The tick of an event that has no time, or none before `as_of`."""
@@ -25,25 +28,33 @@ class RowStatus(IntEnum):
     """What became of an event row. Each way of being unreadable has a number from UNREADABLE up."""
 
     USED = 0
-    OUTSIDE_WINDOW = 1
-    NOT_ON_ROSTER = 2
-    FILTERED_OUT = 3
-    NO_KEY = 4
-    UNREADABLE = 5
+    AFTER_WINDOW = 1
+    BEFORE_WINDOW = 2
+    """Also for a student whose course has no start."""
+    NOT_ON_ROSTER = 3
+    FILTERED_OUT = 4
+    NO_KEY = 5
+    UNREADABLE = 6
 
 
 class TimeScale(NamedTuple):
     """Turns instants into whole numbers of ticks. They serve only to tell how fresh the feed is."""
 
     ticks_per_unit: float
+    day: float
+    """The length of a day or, where time is a number, of a step."""
 
     @classmethod
-    def reaching(cls, largest_instant: float) -> Self:
+    def reaching(cls, largest_instant: float, day: float) -> Self:
         """Choose the finest ticks, in powers of ten, whose range still holds `largest_instant`.
 
         For dates, a tick is a tenth of a second.
         """
-        return cls(10.0 ** floor(log10(TICK_OF_TIME_ZERO / max(largest_instant, 1))))
+        return cls(10.0 ** floor(log10(TICK_OF_TIME_ZERO / max(largest_instant, 1))), day)
 
     def instant(self, tick: int) -> float:
         return (tick - TICK_OF_TIME_ZERO) / self.ticks_per_unit
+
+    def days(self, ticks: np.ndarray) -> np.ndarray:
+        """Number the day of each tick, from the day that begins at the instant 0."""
+        return (ticks - TICK_OF_TIME_ZERO) // max(round(self.day * self.ticks_per_unit), 1)

@@ -1,20 +1,19 @@
 """What the score job counts of a night, for the checks and the run record."""
 
 import numpy as np
-import pyarrow as pa
 
 from idisc_spark.core.night import Night, Status
 from idisc_spark.core.predict.inputs import pattern_inputs
 from idisc_spark.core.predict.predictor import Prediction, Predictor
 from idisc_spark.thresholds import SMALLEST_TYPICAL_COHORT
 
-from .pass_counts import GapKey, PassCounts
+from .pass_counts import SMALL_COHORT, ComparisonKey, GapKey, PassCounts, cohort_name
 
 STATUS_NAMES = [status.name.lower() for status in Status]
 
 
 def count_night(
-    night: Night[Prediction], keys: pa.Array, predictor: Predictor, as_of: float, pass_counts: PassCounts
+    night: Night[Prediction], predictor: Predictor, as_of: float, pass_counts: PassCounts
 ) -> None:
     """Add to `pass_counts` all that the checks need to know of this night's students."""
     students = night.students
@@ -28,11 +27,19 @@ def count_night(
 
     should_be_active = np.isin(night.status, [Status.SCORED, Status.NO_DATA])
     idle_share = 1.0 if predictor.norms is None else 1 - predictor.norms.share_reached(night.elapsed)
-    pass_counts.count_idle(students, keys, night.elapsed, should_be_active, idle_share)
+    pass_counts.count_idle(students, night.elapsed, should_be_active, idle_share)
 
-    for gap in night.gaps:
-        key = GapKey(students.cohort[gap.rows[0]], gap.problem, gap.value, float(gap.first), float(gap.last))
+    for gap in night.feed.gaps:
+        name = cohort_name(students, gap.rows[0])
+        key = GapKey(name, gap.problem, gap.value, float(gap.first), float(gap.last), gap.source)
         pass_counts.gaps[key] += int((night.status[gap.rows] != Status.LEFT).sum())
+    for accident, found, expected, rows, *subject in night.feed.comparisons:
+        compared = ComparisonKey(accident, *subject)
+        so_far = pass_counts.compared.get(compared, np.zeros(2))
+        pass_counts.compared[compared] = so_far + np.array([found, expected])
+        if accident == "lost" and students.stored is not None:
+            still_enrolled = rows[night.status[rows] != Status.LEFT]
+            pass_counts.lost_since.update(students.stored.as_of[still_enrolled].tolist())
 
     _, cohort_of_student, cohort_sizes = np.unique(students.part, return_inverse=True, return_counts=True)
     for prediction in night.predictions:
@@ -46,8 +53,11 @@ def count_night(
         patterns = pattern_inputs(prediction.activity.embedding)
         sums = np.array([np.bincount(cohort_index, values) for values in patterns]).T
         is_large = cohort_sizes[cohorts] >= SMALLEST_TYPICAL_COHORT
-        names = np.where(is_large, students.cohort[prediction.rows[first_row]], np.array(None))
+        names = [
+            cohort_name(students, row) if large else SMALL_COHORT
+            for row, large in zip(prediction.rows[first_row], is_large, strict=True)
+        ]
         for name, size, cohort_sums in zip(names, sizes.tolist(), sums, strict=True):
-            group = (name, prediction.horizon.periods)
+            group = (None if name == SMALL_COHORT else name, prediction.horizon.periods)
             pass_counts.scored[group] += size
             pass_counts.pattern_sums[group] = pass_counts.pattern_sums.get(group, 0) + cohort_sums

@@ -5,16 +5,24 @@ a log in random order. The packed sums then make a shuffle of few rows.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .encoding import CELL_BITS, NO_TICK, STUDENT_BITS, TICK_BITS, RowStatus, TimeScale
+from .encoding import CELL_BITS, NO_TICK, STATUS_BITS, STUDENT_BITS, TICK_BITS, RowStatus, TimeScale
 from .pass_counts import LATEST_STUDENTS, PassCounts
 
 # A partial sum is a sparse matrix by rows: student `addresses[i]` has the next `lengths[i]` cells and counts.
-ARRAY_TYPES = {"addresses": np.uint64, "lengths": np.int32, "cells": np.int32, "counts": np.float64}
+# `is_early[i]` says whether they have an event from before their window.
+ARRAY_TYPES = {
+    "addresses": np.uint64,
+    "is_early": np.bool_,
+    "lengths": np.int32,
+    "cells": np.int32,
+    "counts": np.float64,
+}
 PARTIAL_SUM_SCHEMA = pa.schema(
     [("bucket", pa.int64()), *((name, pa.binary()) for name in ARRAY_TYPES), ("pass_counts", pa.string())]
 )
@@ -22,12 +30,21 @@ PARTIAL_SUM_SCHEMA = pa.schema(
 _EVENTS_AT_ONCE = 4_000_000
 
 
-def sum_events(time_scale: TimeScale, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Turn encoded events into rows of partial sums, and one last row that has the task's `PassCounts`."""
+def sum_events(
+    time_scale: TimeScale, source: int | None, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Turn encoded events into rows of partial sums, and one last row that has the task's `PassCounts`.
+
+    `source` is the events' position among the [[events]], or None where there is only [events].
+    """
     pass_counts = PassCounts()
     for events in _in_tables(batches):
         yield _partial_sums(events, time_scale, pass_counts)
+        if source is not None:
+            _note_active_days(events["code"].to_numpy(), time_scale, pass_counts)
     if pass_counts.rows:
+        if source is not None:
+            pass_counts = replace(pass_counts, by_source={source: pass_counts})
         last_row = {"bucket": 0, "pass_counts": pass_counts.to_json()} | dict.fromkeys(ARRAY_TYPES, b"")
         yield pa.RecordBatch.from_pylist([last_row], PARTIAL_SUM_SCHEMA)
 
@@ -50,10 +67,14 @@ def _partial_sums(events: pa.Table, time_scale: TimeScale, pass_counts: PassCoun
     """Sum the used `events` into one row for each bucket, and add all of them to `pass_counts`."""
     addresses, student = _number_students(events["address"])
     codes = events["code"].to_numpy()
-    status = codes >> (CELL_BITS + TICK_BITS)
-    rows_by_status = np.bincount(status)
+    status = _status(codes)
+    rows_by_status = np.bincount(status, minlength=2**STATUS_BITS)
     pass_counts.rows.update({code: rows for code, rows in enumerate(rows_by_status.tolist()) if rows})
     _note_latest_events(addresses, student, codes & (2**TICK_BITS - 1), time_scale, pass_counts)
+
+    is_early = np.zeros(len(addresses), bool)
+    if rows_by_status[RowStatus.BEFORE_WINDOW]:
+        is_early[student[status == RowStatus.BEFORE_WINDOW]] = True
 
     # For a used row the status is 0, so what is above the ticks is the cell.
     entries = (student << CELL_BITS) | (codes >> TICK_BITS)
@@ -72,12 +93,24 @@ def _partial_sums(events: pa.Table, time_scale: TimeScale, pass_counts: PassCoun
     columns = {
         "bucket": buckets.astype(np.int64),
         "addresses": _packed(addresses, student_bounds, "addresses"),
+        "is_early": _packed(is_early, student_bounds, "is_early"),
         "lengths": _packed(np.diff(first_entry), student_bounds, "lengths"),
         "cells": _packed(entries & (2**CELL_BITS - 1), entry_bounds, "cells"),
         "counts": _packed(counts, entry_bounds, "counts"),
         "pass_counts": pa.nulls(len(buckets), pa.string()),
     }
     return pa.RecordBatch.from_pydict(columns, PARTIAL_SUM_SCHEMA)
+
+
+def _status(codes: np.ndarray) -> np.ndarray:
+    """Take the `RowStatus` from the top bits of each code, which may reach its sign."""
+    return (codes.view(np.uint64) >> np.uint64(CELL_BITS + TICK_BITS)).view(np.int64)
+
+
+def _note_active_days(codes: np.ndarray, time_scale: TimeScale, pass_counts: PassCounts) -> None:
+    """Note each day on which there is a used event."""
+    ticks = codes[_status(codes) == RowStatus.USED] & (2**TICK_BITS - 1)
+    pass_counts.active_days.update(pc.unique(time_scale.days(ticks)).to_pylist())
 
 
 def _number_students(addresses: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:

@@ -105,7 +105,7 @@ def score_cohorts(task: ScoringTask, buckets: Iterable[pa.RecordBatch]) -> Itera
     for cohorts in read_cohorts(noting_carried_types(), predictor.grid, pass_counts):
         night = score_at(cohorts.students, predictor, task.as_of, task.lag)
         if PASS_COUNTS in task.columns:
-            count_night(night, cohorts.keys, predictor, task.as_of, pass_counts)
+            count_night(night, predictor, task.as_of, pass_counts)
         yield from map(as_rows, _columns_of_night(night, cohorts, task, reasons_after))
     if PASS_COUNTS in task.columns and (pass_counts.rows or pass_counts.students):
         yield as_rows({PASS_COUNTS: pa.array([pass_counts.to_json()])})

@@ -7,6 +7,7 @@ from heapq import nsmallest
 from zlib import crc32
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 KEY_SEPARATOR = "\x1f"
 """Stands between the columns of a key when it is one text."""
@@ -43,26 +44,24 @@ def shape(key: str) -> str:
     return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", key))
 
 
-def sampling_rank(key: str) -> int:
-    """Hash a key's stem. Two spellings of a key share it, so two samples tend to hold the same students."""
-    return crc32(stem(key).encode())
+def sample_of_keys(keys: Iterable[str]) -> list[str]:
+    """Choose a few thousand of the `keys` by a hash of their stems.
 
-
-def sample_of_keys(sample: dict[str, int], more_keys: Iterable[str]) -> dict[str, int]:
-    """Add keys to a `sample`, which maps each to its `sampling_rank`, and keep the few thousand lowest."""
-    ranks = sample | {key: sampling_rank(key) for key in more_keys}
-    if len(ranks) <= _SAMPLED_KEYS:
-        return ranks
-    return dict(nsmallest(_SAMPLED_KEYS, ranks.items(), key=lambda item: (item[1], item[0])))
+    Two spellings of a key share a stem, so two samples tend to hold the same students.
+    """
+    return nsmallest(_SAMPLED_KEYS, keys, key=lambda key: (crc32(stem(key).encode()), key))
 
 
 def sample_task_keys(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Reduce a task's column `key` to one row: a `sample` of the keys, and how many `keys` there were."""
-    sample: dict[str, int] = {}
-    keys = 0
+    """Reduce a task's rows of `key` and `is_unknown` to one for each kind: a `sample` and a count."""
+    samples: dict[bool, list[str]] = {True: [], False: []}
+    totals = dict.fromkeys(samples, 0)
     for batch in batches:
-        sample = sample_of_keys(sample, batch["key"].to_pylist())
-        keys += len(batch)
-    yield pa.record_batch(
-        [pa.array([list(sample)], pa.list_(pa.string())), pa.array([keys])], ["sample", "keys"]
+        for is_unknown, sample in samples.items():
+            keys = batch["key"].filter(pc.equal(batch["is_unknown"], is_unknown)).to_pylist()
+            samples[is_unknown] = sample_of_keys(sample + keys)
+            totals[is_unknown] += len(keys)
+    sample_column = pa.array(samples.values(), pa.list_(pa.string()))
+    yield pa.RecordBatch.from_pydict(
+        {"is_unknown": list(samples), "sample": sample_column, "keys": list(totals.values())}
     )

@@ -15,12 +15,13 @@ from idisc_spark.core.budget import bucket_count
 from idisc_spark.core.coverage import Norms
 from idisc_spark.core.feed import judge_feed
 from idisc_spark.core.grid import Grid
+from idisc_spark.core.rows import rows_by_group
 from idisc_spark.core.sampling import Sampling
 from idisc_spark.core.students import UNLABELLED, Students
 from idisc_spark.core.weighting import Weighting
 
 from .cohorts import Cohorts, read_cohorts
-from .pass_counts import PASS_COUNTS, PassCounts
+from .pass_counts import PASS_COUNTS, PassCounts, cohort_name
 
 # A row's `kind` says what its payload is: a pickled `ClassSum`, pickled `Students`, or `PassCounts` as JSON.
 # Its `index` is the class sum's row number, and for the other kinds only spreads them over the tasks.
@@ -82,9 +83,11 @@ def count_labelled(
     """Count the labelled students by class, or by cohort where the mask `lacks_data` is true."""
     students = cohorts.students
     has_begun = np.minimum(students.windows.periods_enrolled, elapsed) > 0
-    pass_counts.count_idle(students, cohorts.keys, elapsed, students.is_labelled & has_begun, idle_share=1.0)
+    pass_counts.count_idle(students, elapsed, students.is_labelled & has_begun, idle_share=1.0)
     pass_counts.classes.update(Counter(students.label[students.is_labelled & ~lacks_data].tolist()))
-    pass_counts.no_data.update(students.cohort[students.is_labelled & lacks_data].tolist())
+    left_out = np.flatnonzero(students.is_labelled & lacks_data)
+    for index in rows_by_group(students.part[left_out]):
+        pass_counts.no_data[cohort_name(students, left_out[index[0]])] += len(index)
 
 
 def merge_class_sums(cells: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -50,7 +50,7 @@ def oulad(folder):
         write_csv(folder / name, header, [("AAA", "2013J", *row) for row in rows], quoting=csv.QUOTE_ALL)
 
     clicks = [(event.student, term.KINDS.index(event.kind), event.day, 3) for event in EVENTS]
-    write("studentVle.csv", "id_student id_site date sum_click", [("100", 0, -10, 4), *clicks, *clicks])
+    write("studentVle.csv", "id_student id_site date sum_click", [("100", 0, -40, 4), *clicks, *clicks])
     write("vle.csv", "id_site activity_type week_from", [(*site, "") for site in enumerate(term.KINDS)])
     write(
         "studentInfo.csv",
@@ -59,8 +59,21 @@ def oulad(folder):
     )
     registrations = [(student, -30, "?" if dropped else "") for student, dropped in STUDENTS.items()]
     write("studentRegistration.csv", "id_student date_registration date_unregistration", registrations)
-    rows = weekly("AAA/2013J/{}".format, lambda event: [event.kind])
-    return {cell: 6 * count for cell, count in rows.items()}, 0
+    write("assessments.csv", "id_assessment assessment_type date weight", [(1752, "TMA", 19, 10)])
+    # The first student's mark was carried over from an earlier attempt, and the second's is not known.
+    marks = [
+        (1752, student, 18 if index else -1, int(not index), "?" if index == 1 else 78)
+        for index, student in enumerate(STUDENTS)
+    ]
+    header = ["id_assessment", "id_student", "date_submitted", "is_banked", "score"]
+    write_csv(folder / "studentAssessment.csv", header, marks, quoting=csv.QUOTE_ALL)
+
+    visits = weekly("AAA/2013J/{}".format, lambda event: [event.kind, "(missing)"])
+    expected = {cell: 6 * count for cell, count in visits.items()}
+    for _, student, day, _, score in marks:
+        band = "(missing)" if score == "?" else "70 to under 85"
+        expected[f"AAA/2013J/{student}", 3 if day > 0 else 1, "TMA", band] = 1
+    return expected, 0
 
 
 def open_edx(folder):

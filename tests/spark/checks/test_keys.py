@@ -76,6 +76,14 @@ def test_staff_are_not_taken_for_idle_students(year):
     assert year.shift(scores) < 1e-12
 
 
+def test_a_few_staff_who_are_numbered_as_idle_students_are_no_misspelling(year):
+    idle = [1, 2, 4]
+    staff = spelt(year.events.query("1 <= enrolment_id <= 4"), "T{:03}".format)
+    students = spelt(year.events[~year.events.enrolment_id.isin(idle)], "S{:03}".format)
+    _, run = year.night(pd.concat([students, staff]), spelt(year.roster, "S{:03}".format))
+    assert run.check.rows.not_on_roster == len(staff)
+
+
 @pytest.mark.parametrize(
     ("one", "other", "same"),
     [

@@ -3,10 +3,16 @@
 from dataclasses import replace
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from idisc_spark import Category, IDisc, IDiscError, Time
+from idisc_spark.core.validate import folds
+from idisc_spark.spark.checks.labels import known_outcomes
+from idisc_spark.spark.log import Tables
+from idisc_spark.workflows.finished import open_labelled_log
+from idisc_spark.workflows.study import gather
 from tests.frames import to_pandas
 
 from .conftest import LAST_YEAR, TONIGHT
@@ -51,6 +57,30 @@ def test_a_term_in_which_only_the_leavers_have_a_label_is_left_out(year, last_ye
     students = estimator(cohort=cohort).fit(*both, as_of="2026-10-20").record.training.students
     assert students.classes == year.model.record.training.students.classes
     assert students.one_class_known == year.roster.dropout.sum()
+
+
+def test_so_is_one_in_which_nearly_everyone_has_left(year, last_year):
+    roster = year.roster.assign(
+        dropout=pd.Series(1, year.roster.index, "Int64").mask(year.roster.index < 120)
+    )
+    later = [table.eval("enrolment_id = enrolment_id + 5000") for table in (year.events, roster)]
+    both = year.frames(*map(pd.concat, zip(last_year, later, strict=True)))
+    outcomes = known_outcomes(
+        open_labelled_log(Tables(*both), estimator().config.settings(), True, "2026-10-20", ()), np.inf
+    )
+    assert outcomes.accounting().one_class_known == 1_080
+
+
+def test_one_person_is_never_on_both_sides_of_a_fold(year, last_year):
+    events, roster = (
+        table.assign(course=table.enrolment_id % 12, user=table.enrolment_id // 2) for table in last_year
+    )
+    idisc = estimator(key=["course", "user"])
+    sample = gather(Tables(*year.frames(events, roster)), idisc.config.settings(), None, by=["user"]).sample
+    (user,) = sample.by
+    for training, test in [*folds.by_student(sample), *folds.by_cohort(sample)]:
+        assert training.sum() > test.sum()
+        assert not set(user[training]) & set(user[test])
 
 
 def test_a_placeholder_exit_is_none_or_is_refused(year, last_year):
