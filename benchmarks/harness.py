@@ -60,6 +60,25 @@ def summed_by_day(spark, students):
     return folder
 
 
+def in_three_sources(spark, students):
+    """An estimator with [[events]], and the term's tables with its events dealt to three of them by kind."""
+    _, events, _ = open_term(spark, students)
+    kinds = {
+        "clicks": ["video", "navigate", "download", "wiki"],
+        "work": ["problem", "forum"],
+        "marks": ["grades"],
+    }
+    sections = ""
+    for name, values in kinds.items():
+        folder = FOLDER / f"{name}-{students}"
+        events.where(F.col("event").isin(values)).write.mode("ignore").parquet(str(folder))
+        sections += f'[[events]]\nname = "{name}"\npath = "{folder}"\n'
+    config = term(students).with_name("sources.toml")
+    config.write_text(term(students).read_text().replace('[events]\npath = "events"\n', sections))
+    idisc = IDisc.from_config(config)
+    return idisc, *idisc.read(spark)
+
+
 def with_a_million_cells():
     """An estimator for a simulated term that also counts 3,800 pages, so that few events share a cell."""
     modes = [

@@ -13,7 +13,7 @@ from statistics import median
 import numpy as np
 
 from . import one_machine, peers
-from .harness import FOLDER, open_term, seconds, session, shuffled, sink, ten_terms, term
+from .harness import FOLDER, in_three_sources, open_term, seconds, session, shuffled, sink, ten_terms, term
 from .jobs import idisc_jobs, warm_up
 
 LAST_RELEASE = "ee03144"
@@ -21,6 +21,7 @@ LAST_RELEASE = "ee03144"
 IN_EVERY_ROUND = {
     "the last release": ("score", "score, shuffled", "score, a million cells", "fit", "cross-validate"),
     "pivot and MLlib's boosted trees": ("score",),
+    "iDisc, from three sources": ("score",),
 }
 ROOT = Path(__file__).parents[1]
 
@@ -70,6 +71,12 @@ def contenders(spark, students):
         ),
         "iDisc, from a table of ten terms": lambda: score(spark.read.parquet(years)),
     }
+    of_sources, *small_tables = in_three_sources(spark, students // 20)
+    stacked = in_three_sources(spark, students)[1]
+    jobs["score"]["iDisc, from three sources"] = partial(score, stacked, of_sources.fit(*small_tables))
+    idisc, *small_tables = open_term(spark, students // 20)
+    model = idisc.fit(*small_tables)
+    jobs["score"]["iDisc's `transform`"] = lambda: sink(model.transform(events, roster))
     jobs["fit"] |= {
         "pivot and MLlib's boosted trees": lambda: peers.fit_trees(events, roster),
         "DuckDB and LightGBM": partial(one_machine.fit, *files, every_horizon=False),

@@ -82,7 +82,7 @@ UNEVEN_CUT_STANDARD_ERRORS = 3
 # Report a stall when students × silence ÷ `max_lag` reaches this. A few students can all be silent by chance.
 STALL_STUDENT_LAGS = 20
 # A source with no `max_lag` of its own may also be silent for this many times its longest earlier silence.
-LONGER_SILENCE = 2
+LONGER_SILENCE = 1.5
 # With fewer active students than this, the rows of staff and strangers also show that the feed is alive.
 FEWEST_ACTIVE_STUDENTS = 10
 # Up to this many students' events are strays, if they come this many times `max_lag` after everyone else's.

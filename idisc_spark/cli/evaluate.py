@@ -1,5 +1,4 @@
 from argparse import Namespace
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from idisc_spark.config.file import Config
@@ -64,7 +63,7 @@ def _older_model(path: str, new: "Record", config: Config) -> "Record":
 
     old = IDiscModel.load(path).record
     refuse_unlike_models(new, old)
-    return replace(old, settings=adjusted_by(old.settings, config))
+    return old.with_settings(adjusted_by(old.settings, config))
 
 
 def _judge_scores(config: Config, arguments: Namespace) -> dict[str, Any]:

@@ -79,6 +79,8 @@ class Students:
     attributes: list[AttributeColumn]
     by: list[np.ndarray]
     """The text in each roster column by which an evaluation is sliced."""
+    early_events: np.ndarray | None = None
+    """How many of the events in each student's first period were before their start. None means none."""
     sources: list[SourceActivity] = field(default_factory=list)
     """One for each of the [[events]]."""
     stored: StoredEvents | None = None

@@ -42,9 +42,10 @@ def encode_events(log: Log, source: EventSource, grid: Grid, time_scale: TimeSca
         position = f"_position{mode}"
         if mode == grid.time_axis:
             step = f"{log.clock.step!r}d" if log.clock.step else "_step"
-            # Events from before the start go in the first period.
+            # Events from before the start go in the first period, and are marked.
             periods_since_start = f"greatest({time} - _start, 0d) / {step} + {ROUNDING}d"
             position = f"int(least({periods_since_start}, {grid.periods - 1}d))"
+            offsets.append(f"if({time} < _start, {RowStatus.USED_EARLY << CELL_BITS}, 0)")
         offsets.append(f"{position} * {grid.stride(mode)}")
     cell_or_status = f"if(_status = {RowStatus.USED}, {' + '.join(offsets)}, shiftleft(_status, {CELL_BITS}))"
 

@@ -12,6 +12,8 @@ from scipy.optimize import nnls
 from scipy.special import logit
 
 from idisc_spark import Bins, Category, Cycle, IDisc, IDiscModel, Time
+from idisc_spark.spark.log import Tables
+from idisc_spark.workflows.study import gather
 from tests.frames import to_pandas, to_spark
 
 ZONE = "Europe/Berlin"
@@ -30,7 +32,7 @@ def tables():
     roster["start"] = pd.to_datetime(np.where(roster.course == "a", "2026-03-23", "2026-03-27")).date
     roster["out"] = (random.random(STUDENTS) < np.where(roster.course == "a", 0.3, 0.6)).astype(int)
     owners = roster.iloc[random.integers(10, STUDENTS, 9_000)].reset_index(drop=True)
-    hours = random.integers(-24, np.where(owners.out, 220, 320))
+    hours = random.integers(-24, np.where(owners.out, 250, 320))
     midnight = pd.to_datetime(owners.start).dt.tz_localize(ZONE).dt.tz_convert("UTC")
     events = owners[["course", "id"]].assign(
         at=midnight + pd.to_timedelta(hours, "h"),
@@ -47,10 +49,10 @@ def dense(tables):
     counts = np.zeros((STUDENTS, *SHAPE))
     for event in events.merge(roster, on=["course", "id"]).itertuples():
         local = event.at.tz_convert(ZONE)
-        period = (local.date() - event.start).days // 2
+        period = max((local.date() - event.start).days // 2, 0)
         kind = 4 if pd.isna(event.kind) else KINDS.index(event.kind) if event.kind in KINDS else 3
         band = 3 if np.isnan(event.score) else (event.score >= 40) + (event.score >= 70)
-        if 0 <= period < SHAPE[0]:
+        if period < SHAPE[0]:
             counts[event.n, period, kind, local.weekday(), band] += event.clicks
     return counts
 
@@ -88,6 +90,15 @@ def dense_basis(model):
     factors = model.record.predictor.features.basis.factors
     patterns = zip(*(factor.T for factor in factors), strict=True)
     return np.column_stack([reduce(np.multiply.outer, vectors).ravel() for vectors in patterns])
+
+
+def test_the_head_sees_the_events_from_before_the_start(idisc, frames, tables):
+    events = tables[0].merge(tables[1])
+    early = events[events["at"].dt.tz_convert(ZONE).dt.date < events.start].groupby("n").clicks.sum()
+    study = gather(Tables(*frames), idisc.config.settings(), None, by=["n"])
+    expected = early.reindex(study.sample.by[0].astype(int), fill_value=0)
+    assert expected.sum() > 500
+    assert study.sample.early_events.tolist() == expected.tolist()
 
 
 def test_student_tensors(spark, model, frames, tables, dense):

@@ -60,6 +60,8 @@ class Activity:
 
     periods: int
     summaries: Summaries
+    early_events: np.ndarray
+    """Those of the events that were before the student's start."""
     embedding: np.ndarray
     """Of shape (students, patterns)."""
     attributes: list[np.ndarray]

@@ -40,6 +40,8 @@ class Features:
         """Return these features with every input that their patterns, modes and attributes allow."""
         inputs = [Input("pattern", position=index) for index in range(len(self.basis))]
         inputs += map(Input, SUMMARIES)
+        if self.grid.lead:
+            inputs.append(Input("early"))
         for mode, values in enumerate(self.values):
             inputs += [Input(kind, mode, index) for kind in VALUE_TOTALS for index in range(len(values))]
         for number, attribute in enumerate(self.attributes):
@@ -94,6 +96,7 @@ class Features:
         return Activity(
             periods=periods,
             summaries=stack_rows(summaries),
+            early_events=np.zeros(len(students)) if students.early_events is None else students.early_events,
             embedding=self.embed(counts),
             attributes=[attribute.encode(column) for attribute, column in columns],
             lateness=students.windows.lateness,

@@ -101,6 +101,10 @@ KINDS = {
     "first": InputKind(_summary("first_active"), _STEPS, 1.0, "activity", needs_time=True),
     "last": InputKind(_summary("last_active"), _STEPS, 1.0, "recency", needs_time=True),
     "recent": InputKind(_log_summary("recent_events"), _QUARTILES, 1.0, "recency", needs_time=True),
+    # The first period holds these too, but work that was carried over says something else than a quick start.
+    "early": InputKind(
+        lambda activity, _: _log_one_plus(activity.early_events), (0.25, 0.5, 0.75), 1.0, "activity"
+    ),
     "total": InputKind(_total, (0, 0.5), 0.4, "value"),
     "total_recent": InputKind(_recent_total, (0.5,), 0.4, "value", needs_time=True),
     "total_last": InputKind(_last_total, (0.5,), 0.4, "value", needs_time=True),

@@ -42,8 +42,9 @@ class _Sums(NamedTuple):
     sources: np.ndarray
     entries: np.ndarray
     """Of shape (partial sums,): the source that each is of, and how many entries it has."""
-    is_early: np.ndarray
-    """Of shape (students,): whether each has an event from before their window."""
+    early_events: np.ndarray
+    has_older: np.ndarray
+    """Of shape (students,): the used events from before each one's start, and whether any was too early."""
 
     @classmethod
     def of(cls, addresses: np.ndarray, partial_sums: pa.StructArray) -> "_Sums":
@@ -56,11 +57,12 @@ class _Sums(NamedTuple):
             raise IDiscError("The roster changed while it was being read. Run the job again.")
         return cls(
             rows=np.repeat(rows.to_numpy(), arrays["lengths"][has_entries]),
+            early_events=np.bincount(rows.to_numpy(), arrays["early_events"][has_entries], len(addresses)),
             cells=arrays["cells"],
             counts=arrays["counts"],
             sources=_numbers(packed["source"]),
             entries=_numbers(pc.binary_length(packed["cells"])) // arrays["cells"].itemsize,
-            is_early=np.isin(addresses, arrays["addresses"][arrays["is_early"]]),
+            has_older=np.isin(addresses, arrays["addresses"][arrays["has_older"]]),
         )
 
     def tensors(self, grid: Grid) -> csr_array:
@@ -75,7 +77,7 @@ class _Sums(NamedTuple):
     def _added_up(self, chosen: np.ndarray | slice, columns: np.ndarray, width: int) -> csr_array:
         # This also sorts each student's columns, so that no later sum depends on the order of the events.
         sums = csr_array(
-            (self.counts[chosen], (self.rows[chosen], columns)), shape=(len(self.is_early), width)
+            (self.counts[chosen], (self.rows[chosen], columns)), shape=(len(self.has_older), width)
         )
         sums.eliminate_zeros()
         return sums
@@ -93,17 +95,17 @@ def read_cohorts(buckets: Iterable[pa.RecordBatch], grid: Grid, pass_counts: Pas
             partial_sums = batch["partial_sums"][start:stop].flatten()
             for text in pc.struct_field(partial_sums, "pass_counts").drop_null().to_pylist():
                 pass_counts.add(PassCounts.from_json(text))
-            cohorts, is_early = _assemble(batch["roster"][start:stop].flatten(), partial_sums, grid)
+            cohorts, has_older = _assemble(batch["roster"][start:stop].flatten(), partial_sums, grid)
             if len(cohorts.students):
                 pass_counts.count_values(cohorts.students.counts, grid)
-                _count_doubtful_starts(cohorts.students, is_early, pass_counts)
+                _count_doubtful_starts(cohorts.students, has_older, pass_counts)
                 yield cohorts
 
 
 def _assemble(roster: pa.StructArray, partial_sums: pa.StructArray, grid: Grid) -> tuple[Cohorts, np.ndarray]:
     """Make the students of some buckets, in an order that does not depend on how their rows arrived.
 
-    Also return a mask of those who have an event from before their window.
+    Also return a mask of those who have an event that is too early to count.
     """
     order = np.lexsort([pc.struct_field(roster, name).to_numpy() for name in ("address", "part")])
     columns = _fields(roster.take(order))
@@ -135,28 +137,29 @@ def _assemble(roster: pa.StructArray, partial_sums: pa.StructArray, grid: Grid) 
         ],
         by=[_texts(column) for name, column in columns.items() if name.startswith("by")],
         sources=[SourceActivity(sums.by_period(source, grid), lag) for source, lag in enumerate(lags)],
+        early_events=sums.early_events,
         stored=stored,
         is_cut=_numbers(columns["is_cut"]) if "is_cut" in columns else None,
     )
     carried = {name: column for name, column in columns.items() if name.startswith("_")}
-    return Cohorts(students, columns["key"], carried), sums.is_early
+    return Cohorts(students, columns["key"], carried), sums.has_older
 
 
-def _count_doubtful_starts(students: Students, is_early: np.ndarray, pass_counts: PassCounts) -> None:
+def _count_doubtful_starts(students: Students, has_older: np.ndarray, pass_counts: PassCounts) -> None:
     """Count the students with no origin, and those of a course whose events all lie before its windows.
 
-    `is_early` marks the students who have such an event. A course here is a cohort's students of one origin.
+    `has_older` marks the students who have such an event. A course here is a cohort's students of one origin.
     """
     origin = students.windows.origin
     has_no_start = np.isnan(origin)
     pass_counts.without_start.update(students.cohort[has_no_start].tolist())
-    is_early = is_early & ~has_no_start
-    if is_early.any():
+    has_older = has_older & ~has_no_start
+    if has_older.any():
         course = np.unique(students.part + np.unique(origin, return_inverse=True)[1], return_inverse=True)[1]
         has_no_used_event = np.bincount(course, np.diff(students.counts.indptr)) == 0
-        is_mostly_early = np.bincount(course, is_early) >= EARLY_STUDENTS_SHARE * np.bincount(course)
-        is_doubtful = (has_no_used_event & is_mostly_early)[course]
-        pass_counts.before_start.update(students.cohort[is_doubtful & is_early].tolist())
+        mostly_have_older = np.bincount(course, has_older) >= EARLY_STUDENTS_SHARE * np.bincount(course)
+        is_doubtful = (has_no_used_event & mostly_have_older)[course]
+        pass_counts.before_start.update(students.cohort[is_doubtful & has_older].tolist())
 
 
 def _unpacked(packed: pa.Array, kind: type) -> np.ndarray:

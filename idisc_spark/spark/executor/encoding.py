@@ -34,7 +34,9 @@ class RowStatus(IntEnum):
     NOT_ON_ROSTER = 3
     FILTERED_OUT = 4
     NO_KEY = 5
-    UNREADABLE = 6
+    USED_EARLY = 6
+    """Only in a `code`, for a used event from before its student's start. It is counted as USED."""
+    UNREADABLE = 7
 
 
 class TimeScale(NamedTuple):

@@ -15,10 +15,11 @@ from .encoding import CELL_BITS, NO_TICK, STATUS_BITS, STUDENT_BITS, TICK_BITS, 
 from .pass_counts import LATEST_STUDENTS, PassCounts
 
 # A partial sum is a sparse matrix by rows: student `addresses[i]` has the next `lengths[i]` cells and counts.
-# `is_early[i]` says whether they have an event from before their window.
+# `early_events[i]` of those events were before their start, and `has_older[i]` if any was too early to count.
 ARRAY_TYPES = {
     "addresses": np.uint64,
-    "is_early": np.bool_,
+    "early_events": np.float64,
+    "has_older": np.bool_,
     "lengths": np.int32,
     "cells": np.int32,
     "counts": np.float64,
@@ -68,17 +69,21 @@ def _partial_sums(events: pa.Table, time_scale: TimeScale, pass_counts: PassCoun
     addresses, student = _number_students(events["address"])
     codes = events["code"].to_numpy()
     status = _status(codes)
+    weights = events["weight"].to_numpy() if "weight" in events.column_names else None
+    early = np.flatnonzero(status == RowStatus.USED_EARLY)
+    early_events = np.bincount(student[early], None if weights is None else weights[early], len(addresses))
+    status[early] = RowStatus.USED
     rows_by_status = np.bincount(status, minlength=2**STATUS_BITS)
     pass_counts.rows.update({code: rows for code, rows in enumerate(rows_by_status.tolist()) if rows})
     _note_latest_events(addresses, student, codes & (2**TICK_BITS - 1), time_scale, pass_counts)
 
-    is_early = np.zeros(len(addresses), bool)
+    has_older = np.zeros(len(addresses), bool)
     if rows_by_status[RowStatus.BEFORE_WINDOW]:
-        is_early[student[status == RowStatus.BEFORE_WINDOW]] = True
+        has_older[student[status == RowStatus.BEFORE_WINDOW]] = True
 
-    # For a used row the status is 0, so what is above the ticks is the cell.
-    entries = (student << CELL_BITS) | (codes >> TICK_BITS)
-    weights = events["weight"].to_numpy() if "weight" in events.column_names else None
+    entries = codes >> TICK_BITS
+    entries[early] &= 2**CELL_BITS - 1  # Any other used row has the status 0, so this is already its cell.
+    entries |= student << CELL_BITS
     if rows_by_status[RowStatus.USED] < len(events):
         is_used = status == RowStatus.USED
         entries = entries[is_used]
@@ -93,7 +98,8 @@ def _partial_sums(events: pa.Table, time_scale: TimeScale, pass_counts: PassCoun
     columns = {
         "bucket": buckets.astype(np.int64),
         "addresses": _packed(addresses, student_bounds, "addresses"),
-        "is_early": _packed(is_early, student_bounds, "is_early"),
+        "early_events": _packed(early_events, student_bounds, "early_events"),
+        "has_older": _packed(has_older, student_bounds, "has_older"),
         "lengths": _packed(np.diff(first_entry), student_bounds, "lengths"),
         "cells": _packed(entries & (2**CELL_BITS - 1), entry_bounds, "cells"),
         "counts": _packed(counts, entry_bounds, "counts"),

@@ -208,7 +208,8 @@ def test_one_person_is_never_on_both_sides():
     random = np.random.default_rng(0)
     person = random.integers(0, 2**62, 300)[random.integers(0, 300, 900)]
     cohort = random.choice(list("abcdefg"), 900)
-    sample = students(np.zeros((900, 4, 4)), person=person, cohort=cohort, label=np.zeros(900, int))
+    people = {"person": person, "likely_person": person}
+    sample = students(np.zeros((900, 4, 4)), **people, cohort=cohort, label=np.zeros(900, int))
     for splitter in (folds.by_student, folds.by_cohort):
         splits = [tuple(map(sample.where, masks)) for masks in splitter(sample)]
         assert sum(len(test) for _, test in splits) == 900
