@@ -26,6 +26,10 @@ from .sources import Lookup, Source
 
 Validated = TypeVar("Validated", bound=BaseModel)
 
+# `idisc init` starts a draft with this heading, and each of its questions with this mark.
+DRAFT_HEADING = "# A draft from `idisc init`."
+TODO_MARK = "# TODO "
+
 
 class EventsSection(EventSettings, Source):
     """The whole of [events]: where the log is, and how to read it."""
@@ -92,16 +96,26 @@ def load_config(
     try:
         if content is None:
             content = Path(path).read_bytes()
-        tree = tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        tree = tomllib.loads(text)
     except OSError as error:
         raise IDiscError(f"Cannot read the config {path}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise IDiscError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    _refuse_open_questions(text, path)
     for role in ("events", "students", "contacts"):
         make_paths_absolute(tree.get(role), folder)
     for override in overrides:
         apply_override(tree, override)
     return validated(Config, tree)
+
+
+def _refuse_open_questions(text: str, path: str | os.PathLike[str]) -> None:
+    """Refuse a draft that still has a question. It would run without that setting, and might mislead."""
+    questions = [line for line in text.splitlines() if line.startswith(TODO_MARK)]
+    if questions and DRAFT_HEADING in text:
+        advice = f'Remove "{TODO_MARK}" to accept a line, or change or delete it'
+        raise IDiscError("\n".join([f"The draft {path} still has questions. {advice}:", *questions]))
 
 
 def validated(kind: type[Validated], tree: Mapping[str, Any]) -> Validated:
