@@ -173,7 +173,7 @@ def columns():
         }
         pd.concat([events, pd.DataFrame(more)], axis=1).to_csv(folder / "events.csv", index=False)
         init, draft = measured("init", folder / "events.csv", folder / "students.csv")
-        (folder / "config.toml").write_text(draft)
+        (folder / "config.toml").write_text(draft.replace("\n# TODO ", "\n"))
         usual = [folder / "config.toml", "--model", folder / f"model-{width}"]
         fit, _ = measured("fit", *usual)
         score, _ = measured("score", *usual, "--out", folder / f"scores-{width}")

@@ -64,6 +64,11 @@ def test_guide_page():
         elif code.startswith("idisc "):
             command = code.replace("idisc", f"{shlex.quote(sys.executable)} -m idisc_spark", 1)
             printed += subprocess.check_output(command, shell=True, encoding="utf-8")
+            if code.startswith("idisc init"):
+                draft = Path("config.toml").read_text()
+                [question] = re.findall(r"^# TODO .*", draft, re.MULTILINE)
+                assert question in (ROOT / "docs" / "guide.md").read_text()
+                Path("config.toml").write_text(draft.replace("\n# TODO ", "\n"))
     guide = (ROOT / "docs" / "guide.md").read_text()
     for quoted in ("Event rows read: 202,840", "That is 100 of the 2,000 students", "Wrote 10 lists"):
         assert quoted in guide

@@ -1,15 +1,20 @@
 import json
-import re
 import tomllib
 from datetime import datetime, timedelta
 
+import pandas as pd
 import pytest
 from openpyxl import Workbook
 
+from idisc_spark import IDisc, Simulation
 from idisc_spark.cli import main
+from idisc_spark.cli.init import sampling
 from idisc_spark.cli.init.draft import draft_config
 from idisc_spark.config.file import load_config
 from idisc_spark.errors import IDiscError
+from idisc_spark.io.sources.read import read_source
+
+from .drafts import accepted, questions, renamed
 
 START = datetime(2025, 9, 7, 9, 40)
 KINDS = ["video", "quiz", "forum"]
@@ -26,12 +31,13 @@ def log(days=28):
 
 
 def draft(spark, folder, events, students=ROSTER, *overrides, name="events.csv", encoding="utf-8"):
-    """The config, and what it leaves to do. With nothing to do, `init` has also fitted it."""
+    """The config with its suggestions accepted, and its questions. The draft is saved as draft.toml."""
     (folder / name).write_text("\n".join(events), encoding=encoding)
     (folder / "students.csv").write_text("\n".join(students), encoding="utf-8")
     text = draft_config(spark, str(folder / name), str(folder / "students.csv"), overrides)
-    (folder / "config.toml").write_text(text, encoding="utf-8")
-    return load_config(folder / "config.toml"), re.findall(r"^# TODO (\w+)", text, re.MULTILINE)
+    (folder / "draft.toml").write_text(text, encoding="utf-8")
+    (folder / "config.toml").write_text(accepted(text), encoding="utf-8")
+    return load_config(folder / "config.toml"), questions(text)
 
 
 def without_outcome(roster):
@@ -41,16 +47,16 @@ def without_outcome(roster):
 
 def test_a_draft_for_text_with_awkward_names(spark, tmp_path):
     events = ['id;User ID;Time;"Event ""type"" `x`";fold;Completed;quiz_id;Clicks'] + [
-        f"{i};{i % 20};{7 + i % 14}/09/26 10:00;e{i % 7 % 2};f{i % 3};{'yn'[i % 2]};q{i % 4};{i % 3}"
+        f"{i};{i % 20};{7 + i % 15}/09/26 10:00;e{i % 7 % 2};f{i % 3};{'yn'[i % 2]};q{i % 4};{i % 3}"
         for i in range(200)
     ]
     students = ["id,fold,Completed,Start date"] + [f"{i},f{i % 3},{i % 2 == 0},2026-09-07" for i in range(20)]
     config, to_do = draft(spark, tmp_path, events, students)
-    assert to_do == []
+    assert to_do == ["weight", "cohort", "periods"]
     assert (config.key, config.events.columns) == (["id"], {"id": "`User ID`"})
     assert (config.students.label, config.students.positive) == ("Completed", ["False"])
-    assert (config.events.weight, config.events.date_order) == ("Clicks", "day-first")
-    assert (config.time.origin, config.time.step, config.time.periods) == ("Start date", "1d", 14)
+    assert (config.events.weight, config.events.date_order) == (None, "day-first")
+    assert (config.time.origin, config.time.step, config.time.periods) == ("Start date", "1d", 15)
     assert [mode.column for mode in config.modes] == ["Time", 'Event "type" `x`']
 
 
@@ -65,9 +71,9 @@ def test_an_account_is_known_by_its_name_and_a_verb_is_one_mode(spark, tmp_path)
     ]
     students = ["learner,group"] + [f"{100 + i},{'AB'[i % 2]}" for i in range(20)]
     config, to_do = draft(spark, tmp_path, map(json.dumps, statements), students, name="tracking.log")
-    assert to_do == ["date_order", "label", "positive"]
+    assert to_do == ["note", "date_order", "cohort", "label", "origin", "periods"]
     assert config.events.columns == {"learner": "`actor`.`account`.`name`"}
-    assert [mode.expr.split(".")[0] for mode in config.modes[1:]] == ["`verb`"]
+    assert [mode.column.split(".")[0] for mode in config.modes[1:]] == ["verb"]
 
 
 def test_the_key_is_the_column_that_matches_and_the_span_follows_the_order(spark, tmp_path):
@@ -79,7 +85,7 @@ def test_the_key_is_the_column_that_matches_and_the_span_follows_the_order(spark
         f"Ann {100 + i},{['employed', 'not employed'][i % 2]}" for i in range(20)
     ]
     config, to_do = draft(spark, tmp_path, events, students)
-    assert to_do == ["label", "positive"]
+    assert to_do == ["note", "cohort", "label", "origin", "periods"]
     assert config.events.columns == {"StudentId": "`User full name`"}
     assert (config.time.origin, config.time.step, config.time.periods) == ("2025-09-07", "1d", 28)
 
@@ -113,12 +119,78 @@ def test_a_sheet_can_be_chosen(spark, tmp_path, capsys):
     assert tomllib.loads(capsys.readouterr().out)["students"]["options"] == {"sheet": "Autumn"}
 
 
+def test_no_command_takes_a_draft_until_its_questions_are_answered(spark, tmp_path, capsys):
+    draft(spark, tmp_path, log(), without_outcome(ROSTER))
+    assert main(["fit", str(tmp_path / "draft.toml"), "--model", str(tmp_path / "model")]) == 2
+    message = " ".join(capsys.readouterr().err.split())
+    assert "still has questions" in message
+    assert "periods = 28" in message
+
+
+def test_a_log_with_no_header_is_refused_and_the_advice_can_be_taken(spark, tmp_path):
+    roster = without_outcome(ROSTER)
+    with pytest.raises(IDiscError, match="The events have no header") as refusal:
+        draft(spark, tmp_path, log()[1:], roster)
+    config, _ = draft(spark, tmp_path, log()[1:], roster, str(refusal.value).split("'")[-2])
+    assert (config.events.columns, [mode.column for mode in config.modes]) == ({"id": "`c1`"}, ["c2", "c3"])
+    assert read_source(spark, config.events, "events").count() == 240
+
+
+def test_a_table_beside_the_log_that_cannot_be_read_is_named_with_the_cause(spark, tmp_path):
+    events = ["id,task,time,kind"] + [f"{who},t{i % 7},{time},{kind}" for i, who, time, kind in visits()]
+    students = ["id,class"] + [f"{100 + i},{name}" for name in "AB" for i in range(20)]
+    tasks = ["task,title,class"] + [f"t{i},Lliçó,{'AB'[i % 2]}" for i in range(7)]
+    (tmp_path / "tasks.csv").write_text("\n".join(tasks), encoding="cp1252")
+    assert "key" in draft(spark, tmp_path, events, students)[1]
+    notes = (tmp_path / "draft.toml").read_text().partition("key = ")[0]
+    assert "tasks.csv" in notes
+    assert "encoding" in notes
+
+    lookup = f'events.lookup=[{{path="{tmp_path}/tasks.csv", on="task", encoding="windows-1252"}}]'
+    config, to_do = draft(spark, tmp_path, events, students, lookup)
+    assert (config.key, "key" in to_do) == (["id", "class"], False)
+
+
+def test_the_events_inside_a_caliper_envelope_are_read(spark, tmp_path):
+    envelopes = [
+        {
+            "sensor": "demo",
+            "sendTime": "2025-12-01T23:00:00Z",
+            "dataVersion": "1",
+            "data": [{"actor": {"id": str(student)}, "action": kind, "eventTime": f"{time.isoformat()}Z"}],
+        }
+        for _, student, time, kind in visits()
+    ]
+    config, _ = draft(spark, tmp_path, map(json.dumps, envelopes), without_outcome(ROSTER), name="log.json")
+    assert config.events.columns == {"id": "`actor`.`id`"}
+    assert [mode.column for mode in config.modes] == ["eventTime", "action"]
+
+
+def test_the_trial_fit_gets_some_students_with_all_their_events(spark, tmp_path, monkeypatch):
+    simulation = Simulation(students=1_000, events_per_student=20)
+    simulation.write(tmp_path)
+    fitted = []
+    monkeypatch.setattr(sampling, "TERM_EVENTS", 6_000)
+    monkeypatch.setattr(IDisc, "fit", lambda _, *tables: fitted.extend(tables))
+    text = draft_config(spark, str(tmp_path / "events"), str(tmp_path / "students"))
+    assert questions(text) == []
+    event_ids, roster_ids = ([row[0] for row in table.select("enrolment_id").collect()] for table in fitted)
+    all_ids = simulation.tables()[0]["enrolment_id"].to_pandas()
+    assert 200 < len(roster_ids) < 400
+    assert sorted(event_ids) == sorted(all_ids[all_ids.isin(roster_ids)])
+
+
 @pytest.mark.heavy
-@pytest.mark.parametrize(("end", "periods"), [(None, 14), ("end", 15)])
+@pytest.mark.parametrize(("end", "periods"), [(None, 12), ("end", 15)])
 def test_a_course_of_101_days_fits(spark, tmp_path, end, periods):
     students = [f"{line},{'2025-12-17' if i else end}" for i, line in enumerate(ROSTER)] if end else ROSTER
     config, to_do = draft(spark, tmp_path, log(days=101), students)
-    assert (to_do, config.time.step, config.time.periods, config.time.end) == ([], "7d", periods, end)
+    assert (to_do, config.time.step, config.time.periods, config.time.end) == (
+        [] if end else ["periods"],
+        "7d",
+        periods,
+        end,
+    )
     assert main(["fit", str(tmp_path / "config.toml"), "--model", str(tmp_path / "model")]) == 0
 
 
@@ -130,21 +202,33 @@ def test_a_table_beside_the_log_brings_the_key(spark, tmp_path):
     students = ["code_module,id_student,final_result"] + [
         f"{module},{100 + i},{['Pass', 'Withdrawn'][i % 2]}" for module in ("AAA", "BBB") for i in range(20)
     ]
-    assert draft(spark, tmp_path, events, students)[1] == ["key"]
-    assert "[[events.lookup]]" in (tmp_path / "config.toml").read_text()
+    assert draft(spark, tmp_path, events, students)[1].count("key") == 1
+    assert "perhaps from a lookup" in (tmp_path / "config.toml").read_text()
 
     table = ["code_module,id_assessment"] + [f"{['AAA', 'BBB'][i % 2]},{1750 + i}" for i in range(7)]
     (tmp_path / "assessments.csv").write_text("\n".join(table))
     config, to_do = draft(spark, tmp_path, events, students)
-    assert (to_do, config.key) == ([], ["code_module", "id_student"])
+    assert (to_do, config.key) == (["origin", "periods"], ["code_module", "id_student"])
     assert [lookup.on for lookup in config.events.lookup] == [["id_assessment"]]
+
+
+@pytest.mark.heavy
+def test_a_course_that_runs_on_after_its_outcome_is_decided_is_a_question(spark, tmp_path):
+    events, roster = (table.to_pandas() for table in Simulation(students=400, days=[371], courses=1).tables())
+    events = events[
+        ~(roster.dropout[events.enrolment_id].to_numpy(bool) & (events.time > "2026-06-08 00:00Z"))
+    ]
+    config, to_do = draft(
+        spark, tmp_path, [events.to_csv(index=False)], [roster.drop(columns="advisor").to_csv(index=False)]
+    )
+    assert (to_do, config.time.end, config.time.periods) == (["periods"], "course_end", 40)
 
 
 @pytest.mark.heavy
 def test_a_draft_that_the_fit_refuses_says_so(spark, tmp_path):
     events = [line for line in log() if line[2] not in "13579"] + ["101,2025-08-01,quiz"]
-    assert draft(spark, tmp_path, events)[1] == ["The"]
-    assert "The fit refuses this draft" in (tmp_path / "config.toml").read_text()
+    assert draft(spark, tmp_path, events)[1] == ["note", "periods"]
+    assert "A trial fit refuses this draft" in (tmp_path / "config.toml").read_text()
 
 
 @pytest.mark.heavy
@@ -155,18 +239,33 @@ def test_a_log_of_200_columns_is_drafted_and_fitted(spark, tmp_path):
         for i, student, time, kind in visits()
     ]
     config, to_do = draft(spark, tmp_path, events)
-    assert (to_do, config.events.columns) == ([], {"id": "`userid`"})
+    assert (to_do, config.events.columns) == (["periods"], {"id": "`userid`"})
     assert [mode.column for mode in config.modes] == ["timecreated", "eventname"]
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["kdd-events", "kdd-daily", "oulad"])
-def test_a_draft_for_real_data_has_nothing_to_do(spark, real_data, capsys, name):
-    paths = [str(real_data / name / f"{role}.parquet") for role in ("events", "students")]
-    assert main(["init", *paths]) == 0
-    text = capsys.readouterr().out
-    assert "TODO" not in text
-    drafted, given = tomllib.loads(text), tomllib.loads((real_data / name / "config.toml").read_text())
-    assert drafted["key"] == given["key"]
-    assert drafted["students"]["label"] == given["students"]["label"]
-    assert {mode["column"] for mode in drafted["modes"]} == {mode["column"] for mode in given["modes"]}
+@pytest.mark.parametrize("name", ["kdd-events", "kdd-daily", "oulad", "oulad-term"])
+def test_a_draft_for_real_data_predicts_as_the_supplied_config_does(
+    spark, real_data, tmp_path, monkeypatch, name
+):
+    # The evaluation would raise any refusal, so the trial fit is spared.
+    monkeypatch.setattr("idisc_spark.cli.init.draft._try_a_fit", lambda *_: None)
+
+    def auc(config):
+        idisc = IDisc.from_config(config, ["model.restarts=1"])
+        return idisc.evaluate(*idisc.read(spark))["splits"]["student"]["overall"]["model"]["auc"]
+
+    supplied = auc(real_data / name / "config.toml")
+    tables = [pd.read_parquet(real_data / name / f"{role}.parquet") for role in ("events", "students")]
+    for naming, pair in {"named": tables, "renamed": renamed(*tables)[:2]}.items():
+        (tmp_path / naming).mkdir()
+        paths = [str(tmp_path / naming / f"{role}.parquet") for role in ("events", "students")]
+        for table, path in zip(pair, paths, strict=True):
+            table.to_parquet(path)
+        text = draft_config(spark, *paths)
+        (tmp_path / "config.toml").write_text(accepted(text))
+        drafted = auc(tmp_path / "config.toml")
+        print(f"{name}, {naming}: {drafted:.3f} for {supplied:.3f}")
+        assert "note" not in questions(text)
+        assert ("exit" in questions(text)) == (name == "oulad-term")
+        assert drafted == pytest.approx(supplied, abs=0.02)

@@ -1,26 +1,26 @@
-"""What each column of a table holds, judged on the driver from a sample."""
+"""What the driver knows of the two tables, from samples of them. No Spark."""
 
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql.types import AtomicType
 
+from idisc_spark.config.clock import Clock
+from idisc_spark.config.modes import DAY
 from idisc_spark.config.spelling import normal_name, normal_value
-from idisc_spark.spark.columns.expressions import MALFORMED, columns_some_files_lack, leaves
 from idisc_spark.spark.columns.time_patterns import reads_as_time
 
-SAMPLE_ROWS = 50_000
-# A roster or a lookup is read whole where it can be, so that every sampled event can find its row.
-WHOLE_TABLE_ROWS = 500_000
-SAMPLE_CELLS = 1_000_000
+NEARLY_ALL = 0.9
+COURSE_WORDS = "course|module|presentation|cohort|term|semester"
+PERSON_WORDS = "enrol|student|learner|user|actor|person"
+# A column that groups students has at least this many of them for each value, on average.
+MIN_GROUP_SIZE = 5
+# A date that is further than this from the events is a birthday, or a placeholder such as 9999-12-31.
+FAR_DAYS = 3_650
 _TESTED_VALUES = 100
-_NEARLY_ALL = 0.9
+_LIKE_A_TIME = r"\D*\d+\D+\d+\D+(\d+\D+)?\d\d?[:h]\d\d\b|\D*\d\d?\W\D{3,}(?:19|20)\d\d$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,13 @@ class Profile:
     name: str
     sql: str
     """How SQL refers to it."""
-    is_nested: bool
     texts: pd.Series
     """One for each row of the sample, null where it is blank."""
+
+    @cached_property
+    def counts(self) -> pd.Series:
+        """The number of rows with each text, the commonest first."""
+        return self.texts.value_counts()
 
     @cached_property
     def values(self) -> pd.Series:
@@ -40,42 +44,32 @@ class Profile:
         return self.texts.map({text: normal_value(text) for text in self.counts.index}).astype(object)
 
     @cached_property
-    def counts(self) -> pd.Series:
-        """The number of rows with each text, the commonest first."""
-        return self.texts.value_counts()
-
-    @property
-    def filled_count(self) -> int:
-        """The number of rows that are not blank."""
-        return int(self.counts.sum())
-
-    @property
-    def distinct_count(self) -> int:
-        """The number of different texts."""
-        return len(self.counts)
-
-    @property
-    def has_no_blanks(self) -> bool:
-        """Whether every row of the sample has a value."""
-        return self.filled_count == len(self.texts)
+    def numbers(self) -> pd.Series:
+        """`texts` as numbers, with either decimal mark, and NaN where they are none."""
+        return pd.to_numeric(self.texts.str.replace(",", "."), errors="coerce")
 
     @cached_property
-    def kind(self) -> str:
-        """What nearly all the values are: "time", "number" or else "text"."""
-        is_dotted_date = self.mostly_matches(r"\d+\.\d+\.\d{4}$")
-        is_number = self.mostly_matches(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?$") and not is_dotted_date
-        # A long id can pass for an epoch, so a number is a time only if it is also named like one.
-        if is_number and not self.is_named(r"\w*(?:time|date|start)|at$|ts$|end$"):
-            return "number"
-        time_count = sum(reads_as_time(text) for text in self._tested_texts)
-        if time_count > _NEARLY_ALL * len(self._tested_texts):
-            return "time"
-        return "number" if is_number else "text"
+    def filled_share(self) -> float:
+        return float(self.texts.notna().mean())
+
+    @cached_property
+    def is_number(self) -> bool:
+        return self.mostly_matches(r"[-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?$")
+
+    @cached_property
+    def is_time(self) -> bool:
+        """Whether nearly all the values read as times. Numbers can, if they are as large as an epoch."""
+        return sum(map(reads_as_time, self._tested_texts)) > NEARLY_ALL * len(self._tested_texts)
+
+    @cached_property
+    def may_be_time(self) -> bool:
+        """Whether the values are times, or are like times in a form that needs a `time_format`."""
+        return self.is_time or self.mostly_matches(_LIKE_A_TIME)
 
     def mostly_matches(self, pattern: str) -> bool:
         """Whether nearly all the values start with a match of the regular expression `pattern`."""
         matching = [text for text in self._tested_texts if re.match(pattern, text)]
-        return len(matching) > _NEARLY_ALL * len(self._tested_texts)
+        return len(matching) > NEARLY_ALL * len(self._tested_texts)
 
     def is_named(self, pattern: str) -> bool:
         """Whether `pattern` matches from the start of a word in the name, be it snake or camel case."""
@@ -85,64 +79,95 @@ class Profile:
     @cached_property
     def _tested_texts(self) -> list[str]:
         """A few values from all over the sample, on which patterns are tried."""
-        stride = self.filled_count // _TESTED_VALUES + 1
-        return list(self.texts.dropna().iloc[::stride])
+        filled = self.texts.dropna()
+        return list(filled.iloc[:: len(filled) // _TESTED_VALUES + 1])
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Random rows of a table, kept column by column."""
+    """Some rows of a table, kept column by column."""
 
     columns: list[Profile]
     """Each column and nested field that holds any value."""
-    fraction: float
+    fraction: float = 1.0
     """The share of the table's rows that it has."""
 
-    @classmethod
-    def of(cls, frame: DataFrame, rows: int = SAMPLE_ROWS) -> "Sample":
-        """Collect about `rows` random rows of `frame` as text, or fewer if it has many columns.
-
-        The first rows would not do, as they are often a single student's, or a single day's.
-        """
-        unusable = {MALFORMED, *columns_some_files_lack(frame.schema)}
-        fields = [
-            leaf
-            for leaf in leaves(frame.schema)
-            if isinstance(leaf.data_type, AtomicType) and normal_name(leaf.name) not in unusable
-        ]
-        if MALFORMED in frame.columns:
-            frame = frame.where(F.col(MALFORMED).isNull())
-        wanted_rows = min(rows, SAMPLE_CELLS / max(len(fields), 1))
-        fraction = min(1.0, wanted_rows / max(frame.count(), 1))
-
-        texts = F.array(*(F.expr(f"left(trim(string({field.reference})), 200)") for field in fields))
-        json_rows = frame.sample(fraction=fraction, seed=0).select(F.to_json(texts)).collect()
-        records = [json.loads(row[0]) for row in json_rows]
-        table = pd.DataFrame(records, columns=range(len(fields)), dtype=object)
-        table = table.mask(table.isin(["", "-", "NULL", "\\N"]))
-        columns = [
-            Profile(field.name, field.reference, field.name not in frame.columns, table[index])
-            for index, field in enumerate(fields)
-        ]
-        return cls([column for column in columns if column.filled_count], fraction)
+    def __len__(self) -> int:
+        return len(self.columns[0].texts) if self.columns else 0
 
     def find(self, name: str) -> Profile | None:
         """Return the column called `name`, whatever its case and spacing, or None."""
-        return next(
-            (column for column in self.columns if normal_name(column.name) == normal_name(name)), None
-        )
+        matches = [column for column in self.columns if normal_name(column.name) == normal_name(name)]
+        return matches[0] if matches else None
+
+    def groups(self, names: Iterable[str]) -> pd.Series:
+        """Return for each row a text that is the same for the rows that agree in these columns."""
+        columns = [column for column in map(self.find, names) if column]
+        return joined_values(columns) if columns else pd.Series("", index=range(len(self)))
 
 
-def named_like(columns: list[Profile], *patterns: str) -> list[Profile]:
-    """List the columns whose names match any of `patterns`, those that match an earlier one first.
+@dataclass(frozen=True)
+class Term:
+    """A sample of students with all their events, against which the roster's columns are tried.
 
-    An empty pattern matches every name, so at the end it keeps all the other columns.
+    Days are whole, and count from 1970 or are the log's own numbers. A student is a row number of `roster`.
     """
-    matches = [column for pattern in patterns for column in columns if column.is_named(pattern)]
-    return list(dict.fromkeys(matches))
+
+    roster: Sample
+    dates: dict[Profile, pd.Series]
+    """Each student's day, for each column of the roster that reads as a time."""
+    events: pd.Series
+    """Each day on which a student has an event, indexed by that student."""
+    clock: Clock
+
+    @classmethod
+    def of(
+        cls, roster: Sample, dates: dict[Profile, pd.Series], events: pd.Series, keys: pd.Series, clock: Clock
+    ) -> "Term":
+        """Match `events`, which are indexed by key, to the students' `keys`, and drop the far dates."""
+        keys = keys.dropna().drop_duplicates()
+        events = events[events.index.isin(keys)].dropna()
+        events.index = keys.index[pd.Index(keys).get_indexer(events.index)]
+        near = {name: days.where((days - events.median()).abs() < FAR_DAYS) for name, days in dates.items()}
+        return cls(roster, {name: days for name, days in near.items() if days.notna().any()}, events, clock)
+
+    @cached_property
+    def first_days(self) -> pd.Series:
+        return self.events.groupby(level=0).min().reindex(range(len(self.roster)))
+
+    @cached_property
+    def last_days(self) -> pd.Series:
+        return self.events.groupby(level=0).max().reindex(range(len(self.roster)))
+
+    @cached_property
+    def groupings(self) -> list[Profile]:
+        """The roster's columns, other than written dates, that put nearly all students in large groups."""
+        columns = [column for column in self.roster.columns if column.filled_share > NEARLY_ALL]
+        columns = [column for column in columns if not (self.clock.calendar and column in self.dates)]
+        return [column for column in columns if 1 < len(column.counts) <= len(self.roster) / MIN_GROUP_SIZE]
+
+    def since(self, days: pd.Series) -> pd.Series:
+        """Return how long after its student's entry in `days` each of `events` is, where there is one."""
+        return (self.events - days.reindex(self.events.index)).dropna()
 
 
 def joined_values(columns: Iterable[Profile]) -> pd.Series:
     """Join each row's values in these columns into one text, which is null where any of them is blank."""
     first, *others = [column.values for column in columns]
     return first.str.cat(others, sep="\x1f") if others else first
+
+
+def day_length(clock: Clock) -> float:
+    """Return a day's length on a clock. Where time is a number, its unit is taken for a day."""
+    return DAY if clock.calendar else 1
+
+
+def percent(share: float) -> str:
+    """Write a share as a whole percentage, which is 100% only if it is all."""
+    return f"{share if share == 1 else min(share, 0.99):.0%}"
+
+
+def is_fixed_by(values: pd.Series, groups: pd.Series, share: float = 0.99) -> bool:
+    """Whether over `share` of the rows are in a group with just one value. Groups of one are left out."""
+    by_group = values.groupby(groups).agg(["count", "nunique"]).query("count > 1")
+    return bool(by_group["count"][by_group["nunique"] == 1].sum() > share * by_group["count"].sum())
