@@ -42,6 +42,8 @@ LITTLE_USE_SHARE = 2 / 3
 FEWEST_COHORTS_TO_COMPARE = 3
 # Where fewer than this share are active in such a cohort's quietest period, it has events only at deadlines.
 STEADY_ACTIVE_SHARE = 0.01
+# So it has if only strays are active at first, and then this share have their first event within two periods.
+DEADLINE_REACHED_SHARE = 0.5
 # Until this share of a cohort has had an event, those who have are strays, and another cohort may have none.
 STRAY_REACHED_SHARE = 0.1
 

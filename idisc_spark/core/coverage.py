@@ -68,23 +68,21 @@ class Norms:
         watched = [value for value in shares if has_many_cohorts or value not in minor]
         active = _lowest_active(large_pools, watched)
         reached = _lowest_reached_in_any_source(pools)
-        knows_activity = True
-        if not has_many_cohorts:
-            # Another course has its deadlines at other times, so any period may be like the quietest here.
-            active = large_pools.in_any_period(active)
-            active *= active >= thresholds.STEADY_ACTIVE_SHARE
-            knows_activity = bool(active[0].any())
-            reached *= knows_activity
-
         events = students.counts.sum()
         sources = []
         for source, source_active in zip(students.sources, active[1 + len(watched) :], strict=True):
             source_reached = _lowest_reached(large_pools, source.by_period, source.by_period.indices)
-            source_reached *= has_many_cohorts or source_active.any()
+            if not has_many_cohorts:
+                source_active, source_reached = _for_any_course(large_pools, source_active, source_reached)
             sources.append(SourceNorms(source_active, source_reached, float(source.by_period.sum() / events)))
+        active = active[: 1 + len(watched)]
+        if not has_many_cohorts:
+            active, reached = _for_any_course(large_pools, active, reached)
+        knows_activity = has_many_cohorts or bool(active.any())
+
         return cls(
             watched=watched,
-            active=active[: 1 + len(watched)],
+            active=active,
             reached=reached,
             optional=minor if has_classmates and has_many_cohorts else [],
             sources=sources,
@@ -134,6 +132,22 @@ def count_active(
         )
         totals += (membership @ is_active.reshape(size, -1)).reshape(totals.shape)
     return totals.swapaxes(0, 1)
+
+
+def _for_any_course(pools: Pools, active: np.ndarray, reached: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Loosen the shares `active` and `reached` of only a course or two, so that they hold for any other.
+
+    Another course has its deadlines at other times, so any period may be like the quietest here. Where events
+    come only at deadlines, nothing can be expected at all. Both arrays have the periods as their last axis.
+    """
+    active = pools.in_any_period(active)
+    two_period_rises = reached[2:] - reached[:-2]
+    starts_at_a_deadline = (
+        reached[0] < thresholds.STRAY_REACHED_SHARE
+        and two_period_rises.max(initial=0) >= thresholds.DEADLINE_REACHED_SHARE
+    )
+    active = active * (active >= thresholds.STEADY_ACTIVE_SHARE) * (not starts_at_a_deadline)
+    return active, reached * active.any()
 
 
 def _common_values(counts: csr_array, grid: Grid, modes: list[int]) -> dict[Value, float]:

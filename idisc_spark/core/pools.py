@@ -75,7 +75,7 @@ class Pools:
         is_measured = self._least_nearby(self.present.max(axis=0)) >= thresholds.SMALLEST_TYPICAL_COHORT
         if not is_measured.any():
             return by_period
-        return by_period[:, is_measured].min(axis=1, keepdims=True) * is_measured
+        return by_period[..., is_measured].min(axis=-1, keepdims=True) * is_measured
 
     def _least_nearby(self, by_period: np.ndarray) -> np.ndarray:
         """Replace each period's figure by the least among its neighbours, along the last axis.

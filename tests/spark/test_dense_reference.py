@@ -153,7 +153,7 @@ def test_every_student_gets_one_row_with_or_without_events(scores, dense):
     assert scores.events.tolist() == dense.sum(axis=(1, 2, 3, 4)).tolist()
     assert set(scores.status) == {"scored"}
     assert scores.prediction.tolist() == (scores.probability > 0.5).tolist()
-    assert [reason.name for reason in scores.reasons[0]] == ["no activity in periods 1 to 6"]
+    assert [reason.name for reason in scores.reasons[0]] == ["no activity up to period 6"]
 
 
 def test_order_and_partitioning_change_nothing(idisc, frames, scores):

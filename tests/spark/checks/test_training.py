@@ -149,7 +149,7 @@ def test_attributes_help_idle_students_and_are_reasons(year, last_year):
     )
     assert degree.probability + 0.1 < unseen.probability < none.probability - 0.1
     assert degree.probability < blank.probability < none.probability
-    assert {"degree: None", "no activity in weeks 1 to 4"} <= {reason.name for reason in none.reasons}
+    assert {"degree: None", "no activity up to week 4"} <= {reason.name for reason in none.reasons}
     assert "degree is not given" in {reason.name for reason in blank.reasons}
 
 
