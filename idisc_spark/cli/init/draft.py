@@ -102,4 +102,5 @@ def _try_a_fit(spark: SparkSession, draft: Draft, person: Pair, share: float) ->
         shorter = Candidate("modes.0.periods", error.periods, Strength.LIKELY, evidence)
         draft.table[shorter.setting] = [shorter]
     except IDiscError as error:
-        draft.notes.append(f"A trial fit refuses this draft. {error}")
+        sampled = f" It had only {share:.1%} of the students, which may be the cause." if share < 1 else ""
+        draft.notes.append(f"A trial fit refuses this draft. {error}{sampled}")
