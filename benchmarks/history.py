@@ -3,7 +3,7 @@
     python -m benchmarks.history [--repeats N] [--nights N] [--students N]
 
 The job is `publish` with 20 students in a workbook for each advisor, in a warm session. It is timed with one
-earlier night stored, and with `--nights` of them. Those are copies of one night, with its flags shuffled.
+earlier night stored, and with `--nights` of them. Those are copies of one night.
 """
 
 import argparse
@@ -13,9 +13,7 @@ import time
 from collections import defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
-
-import numpy as np
-import pyarrow.parquet as pq
+from urllib.parse import quote
 
 from idisc_spark import Simulation, publish
 
@@ -28,14 +26,10 @@ LAST_NIGHT = TONIGHT - timedelta(days=1)
 
 def store_earlier_nights(scores, count):
     """The simulated courses are short, so the nights are hours apart. All lie within the courses."""
-    (file,) = scores.glob("as_of=*/*.parquet")
-    night, random = pq.read_table(file, partitioning=None), np.random.default_rng(0)
+    (night,) = scores.glob("as_of=*")
     for hours in range(1, count + 1):
-        folder = scores / f"as_of={(LAST_NIGHT - timedelta(hours=hours)).isoformat().replace(':', '%3A')}"
-        folder.mkdir()
-        flags = night["flagged"].take(random.permutation(len(night)))
-        copy = night.set_column(night.column_names.index("flagged"), "flagged", flags)
-        pq.write_table(copy, folder / file.name)
+        as_of = LAST_NIGHT - timedelta(hours=hours)
+        shutil.copytree(night, scores / f"as_of={quote(as_of.isoformat())}")
 
 
 def main():

@@ -26,7 +26,7 @@ def read_histories(
 
     `stored` is the earlier nights, and `shown` the `as_of` of those whose probabilities are wanted. `person`
     is a column of `ranked`, whose text is the result's key. The probabilities are those of the course that
-    is flagged tonight, but a night counts as a listing whichever of the person's courses was flagged.
+    is flagged tonight, but the flags of all the person's courses are counted.
     """
     aliases = [f"key{index}" for index in range(len(key))]
 
@@ -37,19 +37,13 @@ def read_histories(
     tonight = ranked.select(*key_of(ranked), person.alias("person"), F.col("flagged").alias("is_listed"))
     people = tonight.where("is_listed").select("person")
     enrolments = tonight.join(F.broadcast(people), "person", "left_semi")
+    # Two scans, as only the key and the flag need be read of every night.
+    points = stored.where(F.col("as_of").isin(list(shown))).select(*key_of(stored), "as_of", "probability")
     flagged = F.col("flagged") if "flagged" in stored.columns else F.lit(False)
-    is_shown = F.col("as_of").isin(list(shown))
-    earlier = stored.where(flagged | is_shown).select(
-        *key_of(stored),
-        F.when(flagged, F.col("as_of")).alias("listing"),
-        F.when(is_shown, F.struct("as_of", "probability")).alias("point"),
-    )
-    rows = (
-        earlier.join(F.broadcast(enrolments), aliases)
-        .groupBy("person")
-        .agg(F.expr("size(collect_set(listing))"), F.expr("collect_list(if(is_listed, point, NULL))"))
-    )
-    return {
-        name: History(list(map(dict(points).get, shown)), listings + 1)
-        for name, listings, points in rows.collect()
-    }
+    flags = stored.where(flagged).select(*key_of(stored), F.lit(True).alias("flag"))
+    earlier = points.unionByName(flags, allowMissingColumns=True).join(F.broadcast(enrolments), aliases)
+    probabilities = [
+        F.max(F.when(F.col("is_listed") & (F.col("as_of") == as_of), F.col("probability"))) for as_of in shown
+    ]
+    rows = earlier.groupBy("person").agg(F.count("flag"), *probabilities).collect()
+    return {name: History(by_night, earlier_flags + 1) for name, earlier_flags, *by_night in rows}

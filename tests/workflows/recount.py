@@ -71,7 +71,7 @@ class Recount:
 
     def _check_history(self, row, student):
         listings = [
-            (night.flagged & (night.person == student.person)).any() for night in self.nights.values()
+            (night.flagged & (night.person == student.person)).sum() for night in self.nights.values()
         ]
         assert row["times listed"] == 1 + sum(listings)
         shown = row.filter(like="as of ").tolist()

@@ -29,7 +29,7 @@ class History(NamedTuple):
     probabilities: Sequence[float | None]
     """One for each of `ListHeading.earlier_nights`, or None where they were not scored."""
     times_listed: int
-    """On how many nights they were flagged, tonight included."""
+    """How many times the person has been flagged, for any course, tonight included."""
 
 
 class ListedStudent(NamedTuple):

@@ -60,5 +60,8 @@ def notes_on_changes(
     if has_model_changed:
         notes.append("The model has changed since the last list, which also moves the risks.")
     if has_history:
-        notes.append("Earlier risks are as they were estimated at the time, by the model then in use.")
+        notes.append(
+            "Earlier risks are those of the model then in use. The count of times includes tonight, and any "
+            "night on which the list was made but not sent."
+        )
     return notes
