@@ -141,16 +141,18 @@ def _describe_disagreement(dates: list[_Date], in_other_order: list[_Date], is_l
 
 
 def _is_sure(group: list[_Date]) -> bool:
-    """Whether dates of one file and form are read rightly: one has a day over 12, or they run day by day."""
-    if any(one.day.day > 12 for one in group):
-        return True
+    """Whether dates of one file and form are read rightly: one has a day over 12, or they lie close together.
+
+    They are close if swapping them would more than double their span.
+    """
     days = [one.day for one in group]
-    return (max(days) - min(days)).days < 12 and _gain_by_swapping(group) < 0
+    return any(day.day > 12 for day in days) or _span(one.swapped for one in group) > 2 * _span(days)
 
 
 def _is_scattered(group: list[_Date]) -> bool:
     """Whether a file has several days that lie months apart, and come together if they are swapped."""
-    return len({one.day for one in group}) >= MIN_SCATTERED_DAYS and _gain_by_swapping(group) > 0
+    days = {one.day for one in group}
+    return len(days) >= MIN_SCATTERED_DAYS and _span(one.swapped for one in group) < _span(days)
 
 
 def _fills_a_gap(group: list[_Date], days: list[date]) -> bool:
@@ -163,12 +165,6 @@ def _fills_a_gap(group: list[_Date], days: list[date]) -> bool:
     first_day = min(one.swapped for one in group)
     is_next = _days_apart(first_day - timedelta(days=1), days) == 0 and _days_apart(first_day, days) > 0
     return is_alone and is_next and _rows(group) >= MIN_SWAPPED_ROWS
-
-
-def _gain_by_swapping(group: list[_Date]) -> int:
-    """Count the days by which swapping shortens the span of these dates, none of which has a day over 12."""
-    as_read, swapped = [one.day for one in group], [one.swapped for one in group]
-    return ((max(as_read) - min(as_read)) - (max(swapped) - min(swapped))).days
 
 
 def _fits_swapped(group: list[_Date], sure_days: list[date]) -> bool:
@@ -202,6 +198,12 @@ def _days_apart(day: date, others: list[date]) -> int:
     """Count the days from `day` to the nearest of `others`, which are sorted."""
     index = bisect(others, day)
     return min(abs(day - other) for other in others[max(index - 1, 0) : index + 1]).days
+
+
+def _span(days: Iterable[date]) -> timedelta:
+    """Return the time from the earliest of `days` to the latest."""
+    in_order = sorted(days)
+    return in_order[-1] - in_order[0]
 
 
 def _rows(dates: list[_Date]) -> int:

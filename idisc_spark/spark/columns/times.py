@@ -66,17 +66,19 @@ def parse_time(
     from_serial = F.when(text.rlike(SERIAL), _serial_to_wall_clock(serial_days))
     pattern = time_pattern(order, time_format)
     from_any_form = _parse_any_form(text, zone, pattern)
-    if time_format:
-        readings = [from_any_form, from_epoch, from_serial]
-    else:
-        # The cheapest comes first, so that most rows never meet a regular expression.
-        from_usual_form = _parse_numeric_date(text, usual_format) if usual_format else _parse_iso(text, zone)
-        readings = [from_usual_form, from_epoch, from_serial, from_any_form]
+    readings = (
+        [from_any_form, from_epoch, from_serial] if time_format else [from_epoch, from_serial, from_any_form]
+    )
     if set(languages) - {"en"}:
         translation = _in_english(text, languages, only_names=bool(time_format))
         # Where the column is not in English, a word that looks English may mean something else.
+        position = len(readings) if "en" in languages else 0
+        readings.insert(position, _parse_any_form(translation, zone, pattern))
+        usual_format = None  # Its fast path would pass over a word for p.m. that stands before the clock.
+    if not time_format:
+        # The cheapest comes first, so that most rows never meet a regular expression.
         readings.insert(
-            len(readings) if "en" in languages else 0, _parse_any_form(translation, zone, pattern)
+            0, _parse_numeric_date(text, usual_format) if usual_format else _parse_iso(text, zone)
         )
     return F.coalesce(*readings)
 

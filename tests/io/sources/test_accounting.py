@@ -27,7 +27,7 @@ def random_line(rng):
         (BAD_TIME, "time", ["", "noon", "2025-11-31 10:00:00"]),
         (BAD_WEIGHT, "minutes", ["-1", "NaN", "Infinity", "1e999", ""]),
         ("not on the roster", "id", ["999", "0100"]),
-        ("outside the window", "time", ["2025-10-19 23:59:59", "2025-11-10 00:00:00"]),
+        ("outside the window", "time", ["2025-09-21 23:59:59", "2025-11-10 00:00:00"]),
     ]
     fate = "used"
     for name, column, values in reversed(faults):

@@ -38,12 +38,15 @@ def disagreement(texts, is_log=True):
 
 
 TERM, YEAR, TWELVE_DAYS = days("2026-09-07", 84), days("2026-01-01", 365), days("2026-10-01", 12)
+EARLY_DAYS = [day for day in TERM if day.day <= 12]
 MIXED = {
     "both orders proven": written(TERM, DAY_FIRST) + written(days("2026-09-13", 1), MONTH_FIRST),
     "a file with no day over 12": written(TERM, DAY_FIRST, "a") + written(TWELVE_DAYS, MONTH_FIRST, "b"),
     "the same within a year": written(YEAR, DAY_FIRST, "a") + written(TWELVE_DAYS[:3], MONTH_FIRST, "b"),
     "two such files": written(days("2026-09-01", 12), DAY_FIRST, "a")
     + written(TWELVE_DAYS, MONTH_FIRST, "b"),
+    "two files of a term's early days": written(EARLY_DAYS, DAY_FIRST, "a")
+    + written(EARLY_DAYS, MONTH_FIRST, "b"),
     "the two run together": written(TERM, DAY_FIRST) + written(TWELVE_DAYS, MONTH_FIRST),
     "a file a day": written(TERM, DAY_FIRST)
     + [text for day in TWELVE_DAYS for text in written([day], MONTH_FIRST, str(day))],
