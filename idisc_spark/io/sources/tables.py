@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from idisc_spark.config.sources import Table
@@ -27,6 +28,8 @@ _TABLE_IN_QUERY = re.compile(
 )
 # The reader options with which the user chooses a version, or a range of versions.
 _VERSION_OPTION = re.compile(r"as-?of|snapshot|^(?:branch|tag)$|^(?:start|end)|changefeed", re.IGNORECASE)
+# Iceberg also takes a version as one more part of a table's name, or after a # in its path.
+_ICEBERG_VERSION = r"(?:branch|tag|snapshot_id|at_timestamp)_"
 
 
 def read_table(spark: SparkSession, table: Table) -> DataFrame:
@@ -61,7 +64,9 @@ def read_lakehouse_folder(spark: SparkSession, table: Table, table_format: str) 
         return load(path, versionAsOf=version)
 
     unpinned = load(path)
-    return unpinned if _user_chose_version(table) else _pinned_if_possible(unpinned, read_pinned)
+    if _user_chose_version(table) or re.search(f"[#,]{_ICEBERG_VERSION}", str(path)):
+        return unpinned
+    return _pinned_if_possible(unpinned, read_pinned)
 
 
 def path_argument(table: Table) -> str | list[str]:
@@ -82,7 +87,7 @@ def _read_catalog_table(spark: SparkSession, table: Table, name: str) -> DataFra
     """Read the catalog table `name`, pinned to its current snapshot if it has one and the user chose none."""
 
     def read_pinned() -> DataFrame | None:
-        version = catalog.snapshot(spark, catalog.identifier(*catalog.name_parts(name)))
+        version = _snapshot_to_pin(spark, name)
         if version is None:
             return None
         version_options = {"versionAsOf": version}
@@ -116,13 +121,24 @@ def _pin_tables_in_query(spark: SparkSession, query: str) -> str:
         if not match["table"]:
             return match[0]
         try:
-            version = catalog.snapshot(spark, match["table"])
+            version = _snapshot_to_pin(spark, match["table"])
         except Exception:
             # What follows FROM is not always a table: `extract(day FROM time)`, or a name given by WITH.
             return match[0]
         return match[0] if version is None else f"{match[0]} VERSION AS OF {version}"
 
     return _TABLE_IN_QUERY.sub(add_version, query)
+
+
+def _snapshot_to_pin(spark: SparkSession, name: str) -> int | None:
+    """Return a table's current snapshot, or None if it has none or `name` itself chooses a version."""
+    parts = catalog.name_parts(name)
+    if len(parts) > 1 and re.match(_ICEBERG_VERSION, parts[-1]):
+        # In `lms.tag_events`, the rest of the name is no table, and so the last part is no tag.
+        with suppress(AnalysisException):
+            catalog.describe(spark, catalog.identifier(*parts[:-1]))
+            return None
+    return catalog.snapshot(spark, catalog.identifier(*parts))
 
 
 def _user_chose_version(table: Table) -> bool:
