@@ -11,6 +11,16 @@ from .jdbc import DialectReader, JdbcReader, TimeConversion, parse_time_without_
 
 # Without a fetch size, some drivers load the whole result into memory.
 _ROWS_PER_FETCH = 10_000
+# The class of each vendor's driver, by the word after "jdbc:" in a URL.
+_DRIVER_CLASSES = {
+    "postgresql": "org.postgresql.Driver",
+    "mariadb": "org.mariadb.jdbc.Driver",
+    "mysql": "com.mysql.cj.jdbc.Driver",
+    "sqlserver": "com.microsoft.sqlserver.jdbc.SQLServerDriver",
+    "oracle": "oracle.jdbc.OracleDriver",
+    "snowflake": "net.snowflake.client.jdbc.SnowflakeDriver",
+    "redshift": "com.amazon.redshift.jdbc42.Driver",
+}
 
 
 def read_database(spark: SparkSession, table: Table) -> DataFrame:
@@ -24,19 +34,22 @@ def read_database(spark: SparkSession, table: Table) -> DataFrame:
         options["fetchsize"] = _ROWS_PER_FETCH
 
     generic_reader = JdbcReader(spark, options)
-    url = generic_reader.option("url")
-    if generic_reader.option("dbtable") or generic_reader.option("query"):
-        if url.startswith("jdbc:postgresql:"):
-            return _PostgresReader(spark, options).read()
-        if url.startswith(("jdbc:mysql:", "jdbc:mariadb:")):
-            return _MySQLReader(spark, options).read()
-    return generic_reader.read()
+    vendor = generic_reader.option("url").removeprefix("jdbc:").partition(":")[0]
+    names_its_rows = generic_reader.option("dbtable") or generic_reader.option("query")
+    reader = _READERS.get(vendor, JdbcReader) if names_its_rows else JdbcReader
+    if vendor in _DRIVER_CLASSES and not generic_reader.option("driver"):
+        # Java finds a driver by its URL only on its own class path, and not among Spark's `--jars`.
+        try:
+            return reader(spark, options | {"driver": _DRIVER_CLASSES[vendor]}).read()
+        except Exception as error:
+            # A platform may have another driver for the URL, as Databricks has for MySQL.
+            if "ClassNotFoundException" not in str(error):
+                raise
+    return reader(spark, options).read()
 
 
 class _PostgresReader(DialectReader):
     """Reads from PostgreSQL."""
-
-    identifier_quote = '"'
 
     def _time_conversions(self, alias_by_column: dict[str, str]) -> dict[str, TimeConversion]:
         """Fetch each `timestamp` column as text. A `timestamptz` is left alone, as Spark reads it rightly.
@@ -61,16 +74,19 @@ class _MySQLReader(DialectReader):
     identifier_quote = "`"
 
     def __init__(self, spark: SparkSession, options: dict[str, object]) -> None:
-        """Turn on streaming, and give a MariaDB URL MySQL's scheme while keeping MariaDB's driver."""
+        """Turn on streaming, keep small numbers whole, and give a MariaDB URL MySQL's scheme."""
         super().__init__(spark, options)
         # MySQL's own driver ignores a fetch size without this.
         self.options.setdefault("useCursorFetch", True)
         url = self.option("url")
+        # The drivers would make true of every TINYINT(1) but 0, and Moodle keeps 0, 1 and 2 in one.
+        if "tinyint1isbit" not in url.lower() and not self.option("tinyint1isbit"):
+            self.options["tinyInt1isBit"] = False
         if url.startswith("jdbc:mariadb:"):
             # With this scheme Spark would quote a column as "name", which the database takes for a string.
             separator = "&" if "?" in url else "?"
             self.options["url"] = url.replace("mariadb", "mysql", 1) + separator + "permitMysqlScheme"
-            self.options["driver"] = self.option("driver") or "org.mariadb.jdbc.Driver"
+            self.options["driver"] = self.option("driver") or _DRIVER_CLASSES["mariadb"]
 
     def _time_conversions(self, alias_by_column: dict[str, str]) -> dict[str, TimeConversion]:
         """Fetch a TIMESTAMP, which is an instant, as microseconds since 1970, and a DATETIME as text."""
@@ -105,3 +121,10 @@ class _MySQLReader(DialectReader):
             if column.in_table in mentioned_words
             and (column.is_current or column.in_database in mentioned_words)
         }
+
+
+_READERS: dict[str, type[JdbcReader]] = {
+    "postgresql": _PostgresReader,
+    "mysql": _MySQLReader,
+    "mariadb": _MySQLReader,
+}

@@ -5,6 +5,7 @@ Spark and the JDBC drivers pass a time that has no zone through the JVM's zone, 
 """
 
 import math
+import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -14,14 +15,19 @@ from pyspark.sql import types as T
 
 from idisc_spark.config.secrets import LOGIN_IN_URL
 from idisc_spark.spark.columns.expressions import quoted
+from idisc_spark.spark.columns.time_patterns import ENDS_IN_A_ZONE
 
 # Unless the user sets `numPartitions`, a table gets one task for this many rows, up to the limit below.
 _ROWS_PER_TASK = 100_000
 _MAX_CONNECTIONS = 8
+# These overrides remove the user's options for splitting a read.
+_ONE_TASK = {"partitionColumn": None, "lowerBound": None, "upperBound": None}
 
 
 class JdbcReader:
-    """Reads from any database. It writes no SQL, and so assumes nothing about the database's dialect."""
+    """Reads from any database. It assumes nothing about the database's dialect but standard SQL."""
+
+    identifier_quote = '"'
 
     def __init__(self, spark: SparkSession, options: dict[str, object]) -> None:
         self.spark = spark
@@ -38,37 +44,69 @@ class JdbcReader:
         return ""
 
     def load(self, **overrides: object) -> DataFrame:
-        """Call Spark's JDBC reader with the options and these `overrides`. None removes an option."""
-        overridden_names = {name.lower() for name in overrides}
-        options = {
-            name: value for name, value in self.options.items() if name.lower() not in overridden_names
-        }
-        options |= {name: value for name, value in overrides.items() if value is not None}
-        return self.spark.read.format("jdbc").options(**options).load()  # type: ignore[arg-type]
+        """Call Spark's JDBC reader with the options and these `overrides`."""
+        return self.spark.read.format("jdbc").options(**self._with(**overrides)).load()  # type: ignore[arg-type]
 
     def read(self) -> DataFrame:
         """Read the table or query, fetching the times that have no zone as text so that they do not shift.
 
         If the user has set `preferTimestampNTZ` either way, times are left to Spark.
         """
-        if self.option("prefertimestampntz"):
-            return self.load()
-        frame = self.load(preferTimestampNTZ=True)
-        # Spark cannot split a table by a text column, so the partition column keeps its type.
-        partition_column = self.option("partitioncolumn").strip('"').lower()
-        time_columns = [
-            name
-            for name, data_type in frame.dtypes
-            if data_type == "timestamp_ntz" and name.lower() != partition_column
-        ]
-        if not time_columns:
-            return frame
+        leaves_times_to_spark = bool(self.option("prefertimestampntz"))
+        if not leaves_times_to_spark:
+            self.options["preferTimestampNTZ"] = True
+        schema = self.load(**_ONE_TASK).schema
+        time_columns = [] if leaves_times_to_spark else _times_without_zone(schema)
+        without_zone = [name for name in time_columns if not self._shows_a_zone(name)]
+        for name in time_columns:
+            self._declare(name, "STRING" if name in without_zone else "TIMESTAMP_LTZ")
+        frame = self._load_split(self.option("dbtable"), schema)
+        return frame.withColumns({name: parse_time_without_zone(name) for name in without_zone})
 
-        column_types = [f"{quoted(name)} STRING" for name in time_columns]
-        if self.option("customschema"):
-            column_types.insert(0, self.option("customschema"))
-        frame = self.load(preferTimestampNTZ=True, customSchema=", ".join(column_types))
-        return frame.withColumns({name: parse_time_without_zone(name) for name in time_columns})
+    def _shows_a_zone(self, time_column: str) -> bool:
+        """Fetch a column's first time as text, and return whether it ends in an offset or a zone.
+
+        Some drivers give an instant, such as Snowflake's TIMESTAMP_LTZ, the type of a time with no zone.
+        """
+        column = quoted(time_column)
+        texts = self.load(customSchema=f"{column} STRING", **_ONE_TASK).select(column)
+        first = texts.where(f"{column} IS NOT NULL").first()
+        return bool(first and re.search(ENDS_IN_A_ZONE, first[0]))
+
+    def _load_split(self, from_clause: str, schema: T.StructType) -> DataFrame:
+        """Load a table or subquery, whose columns are `schema`, split among tasks as the options say.
+
+        Spark 3.5 and 4.1 cannot split by a time with no zone, nor by its text. So the database selects a copy
+        of such a column, which Spark is told is an ordinary timestamp. Only the database compares its values.
+        """
+        partition_column = self.option("partitioncolumn").strip('"`').lower()
+        times = [name for name in _times_without_zone(schema) if name.lower() == partition_column]
+        if not (from_clause and times):
+            return self.load(dbtable=from_clause or None)
+        self._declare("idisc_split", "TIMESTAMP_LTZ")
+        with_copy = (
+            f"(SELECT idisc_rows.*, {self._quoted(times[0])} AS idisc_split "
+            f"FROM (SELECT * FROM {from_clause}) idisc_rows) idisc_with_copy"
+        )
+        return self.load(dbtable=with_copy, partitionColumn="idisc_split").drop("idisc_split")
+
+    def _with(self, **overrides: object) -> dict[str, object]:
+        """Return the options with these `overrides`, whatever the case of their names. None removes one."""
+        overridden_names = {name.lower() for name in overrides}
+        options = {
+            name: value for name, value in self.options.items() if name.lower() not in overridden_names
+        }
+        return options | {name: value for name, value in overrides.items() if value is not None}
+
+    def _declare(self, column: str, spark_type: str) -> None:
+        """Add to the option `customSchema` the type as which Spark is to fetch a column."""
+        declarations = [self.option("customschema"), f"{quoted(column)} {spark_type}"]
+        self.options = self._with(customSchema=", ".join(filter(None, declarations)))
+
+    def _quoted(self, name: str) -> str:
+        """Quote a column's name for this database's SQL."""
+        quote = self.identifier_quote
+        return quote + name.replace(quote, quote + quote) + quote
 
 
 class TimeConversion(NamedTuple):
@@ -82,8 +120,6 @@ class TimeConversion(NamedTuple):
 
 class DialectReader(JdbcReader):
     """Reads from a database whose SQL dialect is known, so it can be asked about a table's size and types."""
-
-    identifier_quote: str
 
     def __init__(self, spark: SparkSession, options: dict[str, object]) -> None:
         """Set `from_clause` to the table or query, and move any login from the URL into the options."""
@@ -108,12 +144,11 @@ class DialectReader(JdbcReader):
         The database selects a copy of each time column that could shift, and the copy replaces the original.
         If the user has set `preferTimestampNTZ` either way, times are left to Spark.
         """
-        custom_schema = self.option("customschema") or None
-        schema = self._load_in_one_task(self.from_clause, customSchema=custom_schema).schema
-        partition_options = self._partition_options(schema)
+        schema = self.load(dbtable=self.from_clause, **_ONE_TASK).schema
+        self.options = self._with(**self._partition_options(schema))
         time_columns = [field.name for field in schema if isinstance(field.dataType, T.TimestampType)]
         if not time_columns or self.option("prefertimestampntz"):
-            return self.load(dbtable=self.from_clause, **partition_options)
+            return self._load_split(self.from_clause, schema)
 
         alias_by_column = {name: f"idisc_time{index}" for index, name in enumerate(time_columns)}
         select_list = ["*"]
@@ -122,7 +157,7 @@ class DialectReader(JdbcReader):
             select_list.append(f"{conversion.database_sql} AS {alias_by_column[name]}")
             restored_times[name] = conversion.spark_column
         subquery = f"(SELECT {', '.join(select_list)} FROM {self.from_clause}) idisc_times"
-        frame = self.load(dbtable=subquery, **partition_options)
+        frame = self._load_split(subquery, schema)
         return frame.withColumns(restored_times).drop(*alias_by_column.values())
 
     def _time_conversions(self, alias_by_column: dict[str, str]) -> dict[str, TimeConversion]:
@@ -186,18 +221,12 @@ class DialectReader(JdbcReader):
 
     def _query(self, sql: str) -> list[T.Row]:
         """Run a small query in the database, and fetch its rows to the driver."""
-        return self._load_in_one_task(f"({sql}) idisc_answer", customSchema=None).collect()
+        return self.load(dbtable=f"({sql}) idisc_answer", customSchema=None, **_ONE_TASK).collect()
 
-    def _load_in_one_task(self, from_clause: str, **overrides: object) -> DataFrame:
-        """Load a table or subquery without the user's options for splitting the read."""
-        return self.load(
-            dbtable=from_clause, partitionColumn=None, lowerBound=None, upperBound=None, **overrides
-        )
 
-    def _quoted(self, name: str) -> str:
-        """Quote a column's name for this database's SQL."""
-        quote = self.identifier_quote
-        return quote + name.replace(quote, quote + quote) + quote
+def _times_without_zone(schema: T.StructType) -> list[str]:
+    """List the columns of type TIMESTAMP_NTZ."""
+    return [field.name for field in schema if isinstance(field.dataType, T.TimestampNTZType)]
 
 
 def parse_time_without_zone(column_name: str) -> Column:

@@ -51,7 +51,8 @@ def _describe_cause(error: str, frame: DataFrame | None) -> str:
         return f"Spark lacks the jar for it. Add `--packages {jar}` to spark-submit's options."
     if "No suitable driver" in error or "ClassNotFoundException" in error:
         return (
-            "Spark lacks the driver or library for it. Add its jar with spark-submit's --jars or --packages."
+            "Spark lacks the driver or library for it. Add its jar with spark-submit's --jars or --packages. "
+            "If you have, name the class of a JDBC driver in `options.driver`."
         )
     lines = [line for line in error.splitlines() if line.strip() and not line.startswith("An error occurred")]
     first_line = lines[0] if lines else error
