@@ -21,6 +21,8 @@ from .columns.values import find_field
 
 # Starts the name of a source's field, in a column that is a struct because the sources' types differ.
 _FIELD_PREFIX = "from "
+# A key in a stacked column's metadata. Readers note faults there, and a union keeps only its first table's.
+_METADATA_BY_SOURCE = "idisc.sources"
 
 
 def stack_sources(frames: Mapping[str, DataFrame]) -> DataFrame:
@@ -81,17 +83,18 @@ def _column_for(source: str, fields: dict[str, T.StructField]) -> Column:
 
     first_source, first_field = next(iter(fields.items()))
     if len({field.dataType.simpleString() for field in fields.values()}) == 1:
-        return value_from(source if source in fields else first_source).alias(first_field.name)
-    by_source = [value_from(name).alias(_FIELD_PREFIX + name) for name in fields]
-    return F.struct(*by_source).alias(first_field.name)
+        column = value_from(source if source in fields else first_source)
+    else:
+        column = F.struct(*(value_from(name).alias(_FIELD_PREFIX + name) for name in fields))
+    metadata_by_source = {name: field.metadata for name, field in fields.items()}
+    return column.alias(first_field.name, metadata={_METADATA_BY_SOURCE: metadata_by_source})
 
 
 def _column_of_source(field: T.StructField, source: str) -> Column:
     """Select a column of the stacked table as `source` had it."""
     column = F.col(quoted(field.name))
     inner_names = field.dataType.names if isinstance(field.dataType, T.StructType) else []
-    if not inner_names or not all(name.startswith(_FIELD_PREFIX) for name in inner_names):
-        return column
-    if _FIELD_PREFIX + source in inner_names:
-        return column.getField(_FIELD_PREFIX + source).alias(field.name)
-    return F.lit(None).cast("string").alias(field.name)
+    if inner_names and all(name.startswith(_FIELD_PREFIX) for name in inner_names):
+        has_it = _FIELD_PREFIX + source in inner_names
+        column = column.getField(_FIELD_PREFIX + source) if has_it else F.lit(None).cast("string")
+    return column.alias(field.name, metadata=field.metadata.get(_METADATA_BY_SOURCE, {}).get(source, {}))

@@ -7,13 +7,13 @@ from datetime import date, datetime, timedelta
 import pytest
 from openpyxl import Workbook
 
-from idisc_spark.config.settings import Settings
 from idisc_spark.config.sources import Source
 from idisc_spark.errors import IDiscError
 from idisc_spark.io.sources.read import read_source
 from idisc_spark.spark.columns.date_agreement import count_dates, find_disagreements
 from idisc_spark.spark.columns.forms import infer_formats
 from idisc_spark.spark.columns.values import find_field
+from idisc_spark.spark.sources import split_sources, stack_sources
 from tests.io.sources.term import write_csv
 from tests.spark.columns.test_forms import configured, read_times
 
@@ -91,9 +91,12 @@ def test_no_night_of_a_healthy_log_is_refused():
         assert disagreement(texts) == "", (start, next_start, step, days_a_file)
 
 
-def settle(spark, path, **source):
-    frame = read_source(spark, Source(path=str(path), **source), "events")
-    return infer_formats(Settings(), "events", frame, [find_field(frame, "time")], [])
+def read(spark, path, **source):
+    return read_source(spark, Source(path=str(path), **source), "events")
+
+
+def settle(events, **settings):
+    return infer_formats(configured(**settings), "events", events, [find_field(events, "time")], [])
 
 
 @pytest.mark.parametrize(("suffix", "encoding"), [("csv", None), ("csv", "windows-1252"), ("json", None)])
@@ -107,14 +110,14 @@ def test_the_file_in_the_other_order_is_named(spark, tmp_path, suffix, encoding)
 
     write("a", YEAR, DAY_FIRST)
     write("b", TWELVE_DAYS, MONTH_FIRST)
-    events = read_source(spark, Source(path=str(tmp_path), encoding=encoding), "events")
-    for settings in Settings(), configured(time_format="%d/%m/%Y %H:%M"):
+    events = read(spark, tmp_path, encoding=encoding)
+    for time_format in None, "%d/%m/%Y %H:%M":
         with pytest.raises(IDiscError, match=rf'disagree.*"10/01/2026" in \S+b.{suffix} would be 2026-01-10'):
-            infer_formats(settings, "events", events, [find_field(events, "time")], [])
+            settle(events, time_format=time_format)
     if suffix == "json":
-        settle(spark, tmp_path, columns={"time": "to_timestamp(time, 'd/M/y H:mm')"})
-    write("b", TWELVE_DAYS, DAY_FIRST)
-    assert settle(spark, tmp_path, encoding=encoding).events.order == "day-first"
+        settle(read(spark, tmp_path, columns={"time": "to_timestamp(time, 'd/M/y H:mm')"}))
+        write("b", TWELVE_DAYS, DAY_FIRST)
+        assert settle(read(spark, tmp_path)).events.order == "day-first"
 
 
 @pytest.mark.parametrize("name", ["log.xlsx", "log.csv"])
@@ -130,7 +133,23 @@ def test_a_spreadsheets_swapped_cells_are_refused_even_far_down(spark, tmp_path,
     workbook.save(tmp_path / "log.xlsx")
     write_csv(tmp_path / "log.csv", ["time"], [[cell] for cell in cells])
     with pytest.raises(IDiscError, match=r'"13/09/2026" all have a day over 12.*A spreadsheet does this'):
-        settle(spark, tmp_path / name)
+        settle(read(spark, tmp_path / name))
+
+
+def test_each_source_of_events_is_judged_by_its_own_dates(spark, tmp_path):
+    dates = {
+        "clicks": written(TERM, DAY_FIRST),
+        "marks": written(TERM, MONTH_FIRST),
+        "calls": half_swapped(TERM),
+    }
+    frames = {}
+    for name, texts in dates.items():
+        path = write_csv(tmp_path / f"{name}.csv", ["time"], [[text] for _, text in texts])
+        frames[name] = read_source(spark, Source(path=str(path)), f"events.{name}")
+    clicks, marks, calls = split_sources(stack_sources(frames), list(frames))
+    assert [settle(source).events.order for source in (clicks, marks)] == ["day-first", "month-first"]
+    with pytest.raises(IDiscError, match=r"calls.csv never have"):
+        settle(calls)
 
 
 def test_a_dataframe_is_checked_too(spark):
