@@ -72,7 +72,7 @@ def oulad(folder):
     expected = {cell: 6 * count for cell, count in visits.items()}
     for _, student, day, _, score in marks:
         band = "(missing)" if score == "?" else "70 to under 85"
-        expected[f"AAA/2013J/{student}", 3 if day > 0 else 1, "TMA", band] = 1
+        expected[f"AAA/2013J/{student}", 3 if day > 0 else 1, "tma", band] = 1
     return expected, 0
 
 
