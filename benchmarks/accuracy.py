@@ -134,6 +134,23 @@ def next_year(data):
         row(f"LightGBM, classmates{name}", *figures)
 
 
+def short_lists(data):
+    """Precision in the top 2% of 2014, with and without the work from before the start."""
+    weeks = (4, 6, 8, 12)
+    header("precision in the top 2%", *(f"week {week}" for week in weeks))
+    for name, overrides in ("By default", []), ("`lead = 0`", ["modes.0.lead=0"]):
+        study = studied(data / "oulad-term", "year", *overrides)
+        training, test = years(study)
+        model = fitted(study, training)
+        precisions = []
+        for week in weeks:
+            labels, probability = predicted(model, test, week)
+            # Students who are tied at the cut count in proportion, as if they were drawn by lot.
+            rates = pd.Series(labels).groupby(probability.round(12)).transform("mean")
+            precisions.append(rates[np.argsort(-probability)[: round(0.02 * len(labels))]].mean())
+        row(name, *precisions)
+
+
 def small_cohorts(data):
     """Trained on 2013 as it is, and run on 2014 dealt into smaller cohorts, or filtered."""
     study = studied(data / "oulad-term", "year")
@@ -193,5 +210,5 @@ def new_courses(data):
 
 
 if __name__ == "__main__":
-    for table in (next_year, small_cohorts, new_courses, five_folds):
+    for table in (next_year, short_lists, small_cohorts, new_courses, five_folds):
         table(Path(sys.argv[1]))
