@@ -19,7 +19,13 @@ from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.quota import Quota, quota_for
 from idisc_spark.core.rows import take_rows
 from idisc_spark.core.students import Students
-from idisc_spark.core.validate.lists import ListCounts, judge_groups, judge_lead, judge_list
+from idisc_spark.core.validate.lists import (
+    ListCounts,
+    judge_groups,
+    judge_groups_over_term,
+    judge_lead,
+    judge_list,
+)
 from idisc_spark.core.validate.nights import Schedule
 from idisc_spark.errors import IDiscError
 from idisc_spark.spark.cohort_pass import broadcast, fast_arrow_batches, map_cohorts
@@ -52,6 +58,8 @@ _LIST_COUNTS = {
     "known_flagged": "count_if(is_listed AND label >= 0)",
     "positives_flagged": "count_if(is_listed AND label = 1)",
     "probability_sum": "sum(if(label >= 0, probability, 0))",
+    "people": "count(DISTINCT if(label >= 0, _likely_person, NULL))",
+    "people_flagged": "count(DISTINCT if(is_listed AND label >= 0, _likely_person, NULL))",
 }
 
 
@@ -83,7 +91,7 @@ class ListReplay:
 
     def replay(self, predictor: Predictor, task: replaying.ReplayTask) -> DataFrame:
         """Plan a saved model's scores on the task's nights, as rows of `replaying.REPLAY_SCHEMA`."""
-        log = with_roster_counted(self.log)
+        log = self.log
         work = partial(replaying.replay_model, task, broadcast(log.spark, predictor), log.lag)
         return map_cohorts(log, predictor.grid, work, from_arrow_schema(replaying.REPLAY_SCHEMA))
 
@@ -132,6 +140,10 @@ class ListReplay:
             "lead": judge_lead(leavers) if self.log.settings.students.exit else None,
             "capacity": capacity,
             "by": {name: judge_groups(counts[f"_by{index}"]) for index, name in enumerate(self.by)},
+            "by_over_term": {
+                name: judge_groups_over_term(counts[f"term{index}"], counts[f"cell{index}"])
+                for index, name in enumerate(self.by)
+            },
         }
 
     def rank(self, nights: DataFrame, label: Column) -> DataFrame:
@@ -147,6 +159,7 @@ class ListReplay:
         ]
         student = [F.col("_student").alias("student_hash"), label.alias("label"), F.col("may_be_flagged")]
         student.append(F.xxhash64("_person_text").alias("person_hash"))
+        student += [F.col("_likely_person"), F.col("_cohort_hash")]
         scores = nights.join(roster.select(*student, *order, *per, *by), "student_hash")
         scores = scores.withColumn("status", F.lit("scored"))
         if self.log.settings.students.person:
@@ -159,6 +172,8 @@ class ListReplay:
 
         The other columns are the fields of `ListCounts`. For the kind "lead", `flagged` counts leavers, and
         the value is the periods from their first flag to their exit, or null if they were never flagged.
+        The kinds "term0" and "cell0" count each student once, as listed if they ever were: by group, and by
+        cohort and group.
 
         All come from one query, as the ranking cannot be cached on every platform.
         """
@@ -173,6 +188,15 @@ class ListReplay:
         ]
         for index in range(len(self.by)):
             entries.append(counted_as(f"_by{index}", f"_by{index}", "flagged", "is_overall"))
+            cell = f"concat(_cohort_hash, ' ', _by{index})"
+            for kind, value in (f"term{index}", f"_by{index}"), (f"cell{index}", cell):
+                entries.append(counted_as(kind, value, "was_ever_listed", "is_first_night"))
+        if self.by:
+            ranked = ranked.selectExpr(
+                "*",
+                "max(flagged) OVER (PARTITION BY student_hash) AS was_ever_listed",
+                "as_of = min(as_of) OVER (PARTITION BY student_hash) AS is_first_night",
+            )
         for percent in CAPACITIES:
             fits = f"rank <= {list_length(Quota.of(f'{percent}%'))}"
             entries.append(counted_as("capacity", str(percent), fits, "is_overall"))
@@ -187,7 +211,9 @@ class ListReplay:
             is_counted = "periods_to_exit IS NOT NULL AND as_of = first_night"
             entries.append(counted_as("lead", "round(longest_lead, 3)", "true", is_counted))
         return (
-            ranked.selectExpr("label", "probability", f"inline(array({', '.join(entries)}))")
+            ranked.selectExpr(
+                "label", "probability", "_likely_person", f"inline(array({', '.join(entries)}))"
+            )
             .where("kind IS NOT NULL")
             .groupBy("kind", "value")
             .agg(*(F.expr(sql).alias(name) for name, sql in _LIST_COUNTS.items()))
@@ -221,7 +247,7 @@ def open_replay(
     eligible = eligibility(roster, settings)
     columns["may_be_flagged"] = eligible.column if eligible else F.lit(True)
     log = open_log(tables, settings, clock, clock.until(as_of), labelled=True, extra_columns=columns)
-    return ListReplay(log, quota, list(per), list(by))
+    return ListReplay(with_roster_counted(log), quota, list(per), list(by))
 
 
 def find_night_length(log: Log) -> float | None:

@@ -1,18 +1,25 @@
 """Simulated terms as studies, counted with pandas so that no test of them waits for Spark."""
 
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from idisc_spark import Simulation
+from idisc_spark import IDiscModel, Simulation
+from idisc_spark.core.students import AttributeColumn
 from idisc_spark.core.validate.folds import class_sums
 from idisc_spark.simulation import EVENTS, SOURCES
+from idisc_spark.workflows.evaluate import cross_validate
+from idisc_spark.workflows.fit import fit_record
 from tests.students import with_columns
 
 from .models import category, days, study_of
 
 DAYS = 15
+EVALUATIONS = Path(__file__).parent / "evaluations"
+"""What each earlier release wrote for its frozen model, with `by="course"` and, from 0.2.0, `top="10%"`."""
 
 
 def term(exits=False, **simulated):
@@ -43,3 +50,33 @@ def with_changed_sample(study, **columns):
     sample = with_columns(study.sample, **columns)
     students = replace(study.students, classes=tuple(np.bincount(sample.label).tolist()))
     return replace(study, sample=sample, sums=class_sums(sample, study.grid, "log1p"), students=students)
+
+
+@cache
+def awkward_term():
+    """The last course has its outcomes the other way round, and the roster has groups of every size.
+
+    One person has six enrolments in a cohort of their own, and is all of one group.
+    """
+    study = term(exits=True, leaving=0.3, students=2_400, courses=6)
+    sample = study.sample
+    stayed = np.isnan(sample.windows.exit)
+    label = np.where((sample.cohort == "course-6") & stayed, 1 - sample.label, sample.label)
+    numbers = np.arange(len(sample))
+    is_loner = np.isin(numbers, np.flatnonzero(stayed)[:6])
+    gender = np.where(is_loner, "loner", np.where(numbers // 6 % 2, "F", "M")).astype(object)
+    gender[np.flatnonzero(stayed)[6]] = "solo"
+    school = np.where(np.random.default_rng(0).random(len(sample)) < 0.3 + 0.4 * label, "none", "degree")
+    school = school.astype(object)
+    study = with_changed_sample(
+        study,
+        label=label,
+        cohort=np.where(is_loner, "tutorial", sample.cohort).astype(object),
+        part=np.where(is_loner, 9, sample.stratum),
+        stratum=np.where(is_loner, 9, sample.stratum),
+        likely_person=np.where(is_loner, -1, numbers),
+        by=[gender],
+        attributes=[AttributeColumn(school, school, np.full(len(sample), np.nan))],
+    )
+    study = replace(study, settings=study.settings.changed("students", attributes=["highest_education"]))
+    return IDiscModel(fit_record(study)), cross_validate(study, ["gender"])

@@ -6,10 +6,11 @@ import pytest
 
 from idisc_spark import IDiscModel
 from idisc_spark.workflows.fit import fit_record
+from tests.records.freeze import FROZEN
 
 from .browser import CHROMIUM, LAYOUT, chromium
 from .models import TRICKY, evaluated, fitted
-from .terms import term
+from .terms import EVALUATIONS, awkward_term, term
 
 pytestmark = [pytest.mark.heavy, pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")]
 
@@ -23,7 +24,7 @@ def tab(tmp_path_factory):
 @pytest.mark.parametrize("case", ["tricky", "wide", "deep", "timeless", "alike"])
 def test_the_page_is_quiet_offline_and_legible_at_any_width(tab, tmp_path, case):
     page = Path(fitted(case).report(tmp_path, evaluated(case)))
-    for width, height in [(1280, 800), (360, 800)]:
+    for width, height in [(1280, 800), (320, 800)]:
         tab.open(page, width, height)
         layout = tab.evaluate(LAYOUT)
         assert layout["faults"] == []
@@ -43,6 +44,23 @@ def test_a_report_with_many_courses_is_legible_and_prints_on_a_few_pages(tab, tm
     printed = base64.b64decode(tab.call("Page.printToPDF")["data"])
     assert 3 <= len(re.findall(rb"/Type\s*/Page\b", printed)) <= 8
     assert tab.evaluate(LAYOUT)["faults"] == []
+
+
+def test_no_table_is_clipped_on_a_narrow_phone_and_a_print_says_what_it_leaves_out(tab, tmp_path):
+    with_lists = IDiscModel.load(FROZEN / "format-2"), EVALUATIONS / "0.2.0.json"
+    for model, evaluation in with_lists, awkward_term():
+        tab.open(Path(model.report(tmp_path, evaluation)), 320, 800)
+        layout = tab.evaluate(LAYOUT)
+        assert (layout["faults"], layout["width"]) == ([], 320)
+
+    tab.open(tmp_path / "report.html", 800, 800)
+    tab.call("Emulation.setEmulatedMedia", media="print")
+    prefixes = tab.evaluate(
+        "[...document.querySelectorAll('summary')].map(title => getComputedStyle(title, '::before').content)"
+    )
+    tab.call("Emulation.setEmulatedMedia", media="")
+    assert len(prefixes) > 2
+    assert set(prefixes) == {'"Left out of this print: "'}
 
 
 def test_odd_names_are_drawn_as_they_are_written(tab, tmp_path):

@@ -12,18 +12,16 @@ import pytest
 from matplotlib.text import Text
 
 from idisc_spark import IDiscError, IDiscModel
-from idisc_spark.core.students import AttributeColumn
 from idisc_spark.core.validate.ranks import rank_evidence
 from idisc_spark.report import findings
 from idisc_spark.report.behaviours import behaviours
 from idisc_spark.report.figures.effects import head_effects
 from idisc_spark.report.terminal import evaluation_summary
-from idisc_spark.workflows.evaluate import cross_validate
 from idisc_spark.workflows.fit import fit_record
 from tests.records.freeze import FROZEN
 
 from .models import PLAIN, evaluated, fitted, study_of
-from .terms import term, with_changed_sample
+from .terms import EVALUATIONS, awkward_term, with_changed_sample
 
 
 def text_of(page):
@@ -34,36 +32,6 @@ def text_of(page):
 def page_of(model, folder, evaluation=None):
     model.report(folder, evaluation)
     return (folder / "report.html").read_text("utf-8")
-
-
-@cache
-def awkward_term():
-    """The last course has its outcomes the other way round, and the roster has groups of every size.
-
-    One person has six enrolments in a cohort of their own, and is all of one group.
-    """
-    study = term(exits=True, leaving=0.3, students=2_400, courses=6)
-    sample = study.sample
-    stayed = np.isnan(sample.windows.exit)
-    label = np.where((sample.cohort == "course-6") & stayed, 1 - sample.label, sample.label)
-    numbers = np.arange(len(sample))
-    is_loner = np.isin(numbers, np.flatnonzero(stayed)[:6])
-    gender = np.where(is_loner, "loner", np.where(numbers // 6 % 2, "F", "M")).astype(object)
-    gender[np.flatnonzero(stayed)[6]] = "solo"
-    school = np.where(np.random.default_rng(0).random(len(sample)) < 0.3 + 0.4 * label, "none", "degree")
-    school = school.astype(object)
-    study = with_changed_sample(
-        study,
-        label=label,
-        cohort=np.where(is_loner, "tutorial", sample.cohort).astype(object),
-        part=np.where(is_loner, 9, sample.stratum),
-        stratum=np.where(is_loner, 9, sample.stratum),
-        likely_person=np.where(is_loner, -1, numbers),
-        by=[gender],
-        attributes=[AttributeColumn(school, school, np.full(len(sample), np.nan))],
-    )
-    study = replace(study, settings=study.settings.changed("students", attributes=["highest_education"]))
-    return IDiscModel(fit_record(study)), cross_validate(study, ["gender"])
 
 
 def test_a_course_that_goes_the_other_way_is_named_with_its_rates(tmp_path):
@@ -195,7 +163,7 @@ def test_the_page_uses_the_institutions_nouns(tmp_path):
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_a_model_and_an_evaluation_of_an_earlier_release_still_open(release, tmp_path):
     model = IDiscModel.load(FROZEN / f"format-{release[2]}")
-    evaluation = FROZEN.parents[1] / "report" / "evaluations" / f"{release}.json"
+    evaluation = EVALUATIONS / f"{release}.json"
     text = text_of(page_of(model, tmp_path, evaluation))
     overall = json.loads(evaluation.read_text())["splits"]["saved"]["overall"]
     assert f"AUC is {overall['model']['auc']:.3f}" in text

@@ -33,3 +33,14 @@ def assert_groups_agree(groups, night, column):
             "rate": group.positive.mean(),
         }
         assert {name: groups[value][name] for name in expected} == pytest.approx(expected, abs=1e-9)
+
+
+def assert_term_agrees(groups, nights, column, cohort):
+    """Recount who of two groups was ever listed, with both given the same mix of cohorts."""
+    ranked = nights[nights["rank"].notna()]
+    students = ranked.groupby(["id", *cohort, column, "positive"]).flagged.any().reset_index()
+    for measure, counted in ("flag_rate", students), ("reach", students[students.positive]):
+        cells = counted.groupby([*cohort, column]).flagged.agg(["size", "mean"]).unstack().dropna()
+        weights = cells["size"].prod(axis=1) / cells["size"].sum(axis=1)
+        rates = cells["mean"].mul(weights, axis=0).sum() / weights.sum()
+        assert {name: groups[name][measure]["value"] for name in groups} == pytest.approx(dict(rates))

@@ -10,6 +10,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from idisc_spark import IDiscError, Simulation, flag_top, publish
+from idisc_spark.report.terminal import evaluation_summary
 from tests.frames import open_term, to_spark
 from tests.workflows.lists import assert_groups_agree, judged, published
 from tests.workflows.recount import Recount, Term, read_workbooks
@@ -159,6 +160,7 @@ def test_the_evaluation_judges_the_published_lists(term, nights, roster):
     assert lists["on_date"].pop("as_of") == evaluation["overall_at"] == str(week(4))
     assert lists["on_date"] == judged(night)
     assert_groups_agree(lists["by"]["group"], night, "group")
+    assert list(lists["by_over_term"]["group"]) == ["even", "odd"]
     rivals = night.groupby("advisor", dropna=False)["rank"].transform("count")
     for capacity in lists["capacity"]:
         expected = judged(
@@ -167,6 +169,22 @@ def test_the_evaluation_judges_the_published_lists(term, nights, roster):
         assert [capacity["precision"], capacity["reach"]] == pytest.approx(
             [expected.expected["precision"], expected.expected["reach"]]
         )
+
+
+def test_a_group_of_one_person_is_in_no_figure_and_a_replay_says_that_it_is_one(term):
+    _, model, events, students = term
+    is_loner = F.col(ID) < 30
+    students = students.withColumns(
+        {
+            "group": F.when(is_loner, "loner").otherwise(F.col("group")),
+            "who": F.when(is_loner, 0).otherwise(F.col(ID)),
+        }
+    )
+    evaluation = model.adjusted(person="who").evaluate(events, students, by="group", top=TOP, per="advisor")
+    summary = evaluation_summary(evaluation)
+    assert "loner" not in json.dumps(evaluation) + summary
+    assert "The lists by group, over the whole term and within courses" in summary
+    assert "These are not the lists that were published. A replay" in summary
 
 
 @pytest.mark.heavy

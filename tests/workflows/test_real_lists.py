@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from idisc_spark import IDisc, flag_top, publish
-from tests.workflows.lists import assert_groups_agree, judged, published
+from tests.workflows.lists import assert_groups_agree, assert_term_agrees, judged, published
 
 pytestmark = pytest.mark.heavy
 
@@ -37,6 +37,7 @@ def test_next_years_lists_by_region(spark, real_data, tmp_path):
     lists = model.evaluate(events, students, by="gender", **options)["splits"]["saved"]["lists"]
     assert lists["by_horizon"] == {str(week): judged(night) for week, night in nights.items()}
     assert_groups_agree(lists["by"]["gender"], nights[2], "gender")
+    assert_term_agrees(lists["by_over_term"]["gender"], pd.concat(nights), "gender", key[:2])
     exits = roster.set_index("id").date_unregistration.dropna()
     first = pd.concat(nights, names=["week"]).query("flagged").reset_index("week").groupby("id").week.min()
     leads = (exits / 7 - first).dropna()

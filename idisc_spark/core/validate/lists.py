@@ -20,8 +20,8 @@ class ListCounts(NamedTuple):
     known_flagged: int
     positives_flagged: int
     probability_sum: float
-    people: int = FEWEST_PEOPLE
-    people_flagged: int = FEWEST_PEOPLE
+    people: int
+    people_flagged: int
     """How many different people `known` and `known_flagged` are."""
 
 
