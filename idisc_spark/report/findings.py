@@ -111,7 +111,7 @@ def fact_sentences(record: Record) -> list[str]:
     opening = f"{headcount.leavers:,} of the {record.training.sample:,} {students} left during that time"
     if headcount.never_began:
         opening += f" or before it, {headcount.never_began:,} of them by their first day"
-    return [f"{opening}. These figures are for the rest.", *sentences]
+    return [f"{opening}. The next figures are for the rest.", *sentences]
 
 
 def cautions(record: Record) -> list[str]:
@@ -123,6 +123,11 @@ def cautions(record: Record) -> list[str]:
         sentences.append("No leaving dates were given, so doing little late on may only mean having left.")
     elif record.settings.students.exit and has_rates:
         sentences.append(f"A finding leaves out the {words.students} who had left by the end of its time.")
+    if has_rates and (record.cohort_count or 0) > 1:
+        sentences.append(
+            f"A finding’s rates compare {words.classmates}, so a {words.cohort} in which few did what it "
+            "names counts for little in them, also among those who did nothing."
+        )
     if _is_sampled(record) and has_rates:
         sentences.append(
             f"The outcomes, the facts and the figures by {words.cohort} are from a sample of "

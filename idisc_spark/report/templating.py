@@ -16,7 +16,7 @@ from .pattern_tree import walk_pattern_tree
 
 def _with_code_spans(text: str) -> Markup:
     """Escape a text that the terminal also prints, and set what it has between backticks as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 TEMPLATES = Environment(

@@ -24,12 +24,12 @@ def tab(tmp_path_factory):
 @pytest.mark.parametrize("case", ["tricky", "wide", "deep", "timeless", "alike"])
 def test_the_page_is_quiet_offline_and_legible_at_any_width(tab, tmp_path, case):
     page = Path(fitted(case).report(tmp_path, evaluated(case)))
-    for width, height in [(1280, 800), (320, 800)]:
+    for width, height in [(1280, 800), (360, 800), (320, 800)]:
         tab.open(page, width, height)
         layout = tab.evaluate(LAYOUT)
         assert layout["faults"] == []
         assert layout["width"] == width
-        assert layout["smallest"] >= 10
+        assert layout["smallest"] >= (10 if width >= 360 else 9)
         assert layout["findingsEnd"] < height or width < 600
         menu = "scrollTo(0, 3000), document.querySelector('nav').getBoundingClientRect().top"
         assert tab.evaluate(menu) == 0

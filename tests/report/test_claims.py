@@ -67,6 +67,7 @@ def test_every_table_of_an_evaluation_says_whose_outcomes_it_has_and_when(tmp_pa
         assert title.endswith("the 2,400 students judged")
         assert re.search("by day|at the end of day 8|over the whole term and within courses", title)
     assert "No gap is clear" in section
+    assert "<code>idisc score --control</code>" in section
     assert "not worth acting on in course-6 (AUC 0." in section
 
 

@@ -1,7 +1,9 @@
 """The report's first screen and its tables against pandas on the raw rows of the real logs."""
 
 import html
+import json
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -120,8 +122,11 @@ def real(request, spark, real_data, tmp_path_factory):
     tables = all_events, everyone.where("year = 2013")
     model = idisc.fit(*tables)
     next_year = all_events, everyone.where("year = 2014")
-    model.report(folder, model.evaluate(*next_year))
+    evaluation = model.evaluate(*next_year, by="gender")
+    model.report(folder, evaluation)
+    (folder / "evaluation.json").write_text(json.dumps(evaluation))
 
+    @cache
     def scores_at(week):
         scores = model.transform(*next_year, as_of=7 * week).toPandas().query("status == 'scored'")
         return scores[[*model.settings.key, "probability"]].merge(roster)
@@ -211,6 +216,37 @@ def test_every_number_on_the_first_screen_is_recounted_from_the_raw_rows(real):
         assert "They are not the courses that the model was fitted on" in text
     assert numbers_in(text) == expected
     assert numbers_in(plain("<" + cautions)) == []
+
+
+def test_no_sign_is_folded_away_and_no_behaviour_is_shown_twice(real):
+    _, _, folder, *_ = real
+    section = (folder / "report.html").read_text("utf-8").split('id="patterns"')[1].split("</section>")[0]
+    headings = re.findall("<h3>(.*?)</h3>", section)
+    assert len(headings) == len(set(headings))
+    patterns = pd.read_csv(folder / "patterns.csv").query("verdict != 'unsupported'")
+    stark = patterns[(patterns["rate_much"] - patterns["rate_little"]).abs() > 0.15]
+    assert len(stark) >= 2
+    for name in stark["pattern"]:
+        assert f'id="{name}"' in section.split("<details")[0]
+
+
+def test_the_gap_between_genders_is_mostly_one_between_courses(real):
+    _, _, folder, _, _, judged = real
+    if not judged:
+        pytest.skip("only OULAD has genders")
+    cells = {}
+    for week in range(1, 13):
+        for (cohort, gender), rows in judged[1](week).groupby(["cohort", "gender"]):
+            size = rows["label"].sum() * (1 - rows["label"].mean())
+            cells[week, cohort, gender] = roc_auc_score(rows["label"], rows["probability"]), size
+    cells = pd.DataFrame(cells, ["auc", "size"]).T.unstack()
+    weights = cells["size"].prod(axis=1) / cells["size"].sum(axis=1)
+    gap = np.average(cells["auc", "M"] - cells["auc", "F"], weights=weights)
+
+    split = json.loads((folder / "evaluation.json").read_text())["splits"]["saved"]
+    assert split["by_over_term"]["gender"]["M"]["auc"]["gap"] == pytest.approx(gap, abs=1e-4)
+    women, men = (split["by"]["gender"][gender]["model"]["auc"] for gender in "FM")
+    assert men - women > 0.07 > 0.03 > gap
 
 
 def test_rates_shares_and_lifts_equal_pandas(real):
