@@ -156,23 +156,28 @@ def cohorts_sentence(record: Record, pattern: Pattern, briefly: bool = False) ->
     The text is empty for a pattern that is no sign, or if too few cohorts could be compared.
     """
     tally, label, words = pattern.rate_tally, pattern.sign_of, nouns(record)
-    if label is None or tally is None or tally.compared < MIN_COHORTS_TO_COMPARE:
+    if label is None or tally is None or not pattern.rates or tally.compared < MIN_COHORTS_TO_COMPARE:
         return ""
     not_compared = (record.cohort_count or 0) - tally.compared
     text = f"It holds in {tally.towards[label]:,} of {pluralize(tally.compared, words.cohort)}"
     if not_compared > 0:
         text += " that could be compared"
-    sentences = [f"{text}." if briefly else f"{text}, and clearly so in {tally.clearly_towards[label]:,}."]
+    by_cohort = sorted(cohorts_with_rates(record, pattern), key=lambda pair: pair[1].gap_high)
+    more, less, *_ = shown_rates(record, pattern).values()
+    # The gap may be none at all there, and is clearly smaller than in all the cohorts together.
+    barely = [
+        _name_with_rates(cohort, rates)
+        for cohort, rates in by_cohort
+        if rates.much > rates.little and rates.gap_low <= 0 and rates.gap_high < more.rate - less.rate
+    ]
+    if not briefly:
+        text += f", and clearly so in {tally.clearly_towards[label]:,}"
+    if barely:
+        text += f", but barely in {name_some(barely, len(barely), words.cohort)}"
+    sentences = [f"{text}."]
 
-    against = [
-        (cohort, rates) for cohort, rates in cohorts_with_rates(record, pattern) if rates.much < rates.little
-    ]
-    against.sort(key=lambda pair: pair[1].gap_high)
-    clear = [
-        f"{cohort.name} ({format_whole_percent(rates.much)} against {format_whole_percent(rates.little)})"
-        for cohort, rates in against
-        if rates.gap_high < 0
-    ]
+    against = [(cohort, rates) for cohort, rates in by_cohort if rates.much < rates.little]
+    clear = [_name_with_rates(cohort, rates) for cohort, rates in against if rates.gap_high < 0]
     unclear = [cohort.name for cohort, rates in against if rates.gap_high >= 0]
     clear_count = tally.clearly_towards[1 - label]
     if clear_count:
@@ -183,6 +188,10 @@ def cohorts_sentence(record: Record, pattern: Pattern, briefly: bool = False) ->
     if not_compared > 0 and not briefly:
         sentences.append(f"In the other {not_compared:,}, too few {words.students} differ in it.")
     return " ".join(sentences)
+
+
+def _name_with_rates(cohort: CohortFigures, rates: CohortRates) -> str:
+    return f"{cohort.name} ({format_whole_percent(rates.much)} against {format_whole_percent(rates.little)})"
 
 
 def name_some(names: list[str], count: int, noun: str) -> str:

@@ -177,10 +177,11 @@ def test_every_number_on_the_first_screen_is_recounted_from_the_raw_rows(real):
         expected = [*rates, str((compared["much"] > compared["little"]).sum()), str(len(compared))]
         text = plain(card.split("</h2>")[1].split("</ul>")[0])
         against = compared[compared["much"] < compared["little"]]
-        for name in against.index:
+        no_gap = compared[(compared["much"] - compared["little"]).abs() < 0.01]
+        for name in [*against.index, *no_gap.index]:
             assert name in text
         for name in re.findall(r"(?:in|and|,) (\w+ \w+|\w+) \(\d+% against", text):
-            expected += [f"{rate:.0%}" for rate in against.loc[name, ["much", "little"]]]
+            expected += [f"{rate:.0%}" for rate in compared.loc[name, ["much", "little"]]]
         for name in compared.index:
             text = text.replace(name, "")
         assert numbers_in(text) == [*expected, *rates]
