@@ -33,21 +33,19 @@ def behaviours(record: Record) -> list[Behaviour]:
     """Group the patterns into behaviours. Signs come first, by their gap in outcomes, and then the rest.
 
     A pattern copies another if it has the same words, or if they overlap and say the same of the outcome.
-    The copy with the strongest verdict gets the card.
     """
-    found: list[Behaviour] = []
-    by_gap = sorted(record.patterns, key=_sort_key)
-    for pattern in sorted(by_gap, key=lambda pattern: _VERDICT_ORDER.index(pattern.verdict)):
-        for behaviour in found:
-            first = behaviour.pattern
+    groups: list[list[Pattern]] = []
+    for pattern in sorted(record.patterns, key=_sort_key):
+        for group in groups:
+            first = group[0]
             has_same_words = (pattern.description, pattern.rates) == (first.description, first.rates)
             is_alike = _overlap(record, pattern, first) >= RECURRING_OVERLAP
             if has_same_words or (is_alike and pattern.sign_of == first.sign_of):
-                behaviour.copies.append(pattern)
+                group.append(pattern)
                 break
         else:
-            found.append(Behaviour(pattern, []))
-    return sorted(found, key=lambda behaviour: _sort_key(behaviour.pattern))
+            groups.append([pattern])
+    return sorted(map(_behaviour_of, groups), key=lambda behaviour: _sort_key(behaviour.pattern))
 
 
 def leading_patterns(record: Record) -> list[Pattern]:
@@ -75,11 +73,24 @@ def shown_class(pattern: Pattern) -> int:
     return pattern.label if pattern.sign_of is None else pattern.sign_of
 
 
+def _behaviour_of(copies: list[Pattern]) -> Behaviour:
+    """Give the card to the best verdict among the `copies` that separate about as well as the first does."""
+    least_gap, _ = _gap_bounds(copies[0])
+    as_good = [pattern for pattern in copies if _gap_bounds(pattern)[1] >= least_gap]
+    shown = min(as_good, key=lambda pattern: _VERDICT_ORDER.index(pattern.verdict))
+    return Behaviour(shown, [pattern for pattern in copies if pattern is not shown])
+
+
+def _gap_bounds(pattern: Pattern) -> list[float]:
+    """Return the least and the most gap in rates that a sign's interval allows. Both are 0 for no sign."""
+    if pattern.sign_of is None or pattern.rates is None:
+        return [0.0, 0.0]
+    return sorted(abs(float(end)) for end in gap_interval(*pattern.rates))
+
+
 def _sort_key(pattern: Pattern) -> tuple[float, int, float]:
     """Order signs by the least gap in rates that their interval allows, so that a lucky few do not lead."""
-    least_gap = 0.0
-    if pattern.sign_of is not None and pattern.rates:
-        least_gap = min(abs(float(end)) for end in gap_interval(*pattern.rates))
+    least_gap, _ = _gap_bounds(pattern)
     share_gap = pattern.share[pattern.label] - pattern.share[1 - pattern.label]
     return -least_gap, _VERDICT_ORDER.index(pattern.verdict), -share_gap
 

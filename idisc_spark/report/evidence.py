@@ -21,6 +21,8 @@ from .style import format_whole_percent, pluralize
 MIN_COHORTS_TO_COMPARE = 2
 """A single cohort says nothing about whether a pattern holds from course to course."""
 _MAX_COHORTS_NAMED = 3
+_BARE_GAP = 0.25
+"""A sign barely holds in a cohort whose gap is under this part of the overall one, and clearly below it."""
 
 
 def verdict_phrase(record: Record, pattern: Pattern) -> str:
@@ -164,11 +166,11 @@ def cohorts_sentence(record: Record, pattern: Pattern, briefly: bool = False) ->
         text += " that could be compared"
     by_cohort = sorted(cohorts_with_rates(record, pattern), key=lambda pair: pair[1].gap_high)
     more, less, *_ = shown_rates(record, pattern).values()
-    # The gap may be none at all there, and is clearly smaller than in all the cohorts together.
+    overall_gap = more.rate - less.rate
     barely = [
         _name_with_rates(cohort, rates)
         for cohort, rates in by_cohort
-        if rates.much > rates.little and rates.gap_low <= 0 and rates.gap_high < more.rate - less.rate
+        if 0 < rates.much - rates.little < _BARE_GAP * overall_gap and rates.gap_high < overall_gap
     ]
     if not briefly:
         text += f", and clearly so in {tally.clearly_towards[label]:,}"

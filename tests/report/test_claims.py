@@ -12,6 +12,7 @@ import pytest
 from matplotlib.text import Text
 
 from idisc_spark import IDiscError, IDiscModel
+from idisc_spark.cli import main
 from idisc_spark.core.validate.ranks import rank_evidence
 from idisc_spark.report import findings
 from idisc_spark.report.behaviours import behaviours
@@ -199,9 +200,14 @@ def test_a_bare_figure_has_no_title_and_no_prose():
 
 def test_the_files_for_a_paper_replace_only_their_like(tmp_path):
     model = fitted("ntf")
-    names = model.plot.save(tmp_path, evaluated("ntf"), comparison())
-    assert {"ranks.csv", "ranks.pdf", "evaluation.pdf", "pattern-L0_C0_P0.pdf"} <= set(names)
-    assert sorted(names) == sorted(file.name for file in tmp_path.iterdir())
+    model.save(tmp_path / "model")
+    command = ["report", f"--model={tmp_path}/model", f"--out={tmp_path}/report", f"--paper={tmp_path}"]
+    for option, result in ("evaluation", evaluated("ntf")), ("comparison", comparison()):
+        (tmp_path / f"{option}.json").write_text(json.dumps(result))
+        command.append(f"--{option}={tmp_path}/{option}.json")
+    assert main(command) == 0
+    names = {file.name for file in tmp_path.iterdir()}
+    assert {"ranks.csv", "ranks.pdf", "evaluation.pdf", "pattern-L0_C0_P0.pdf"} <= names
     table = pd.read_csv(tmp_path / "behaviours.csv")
     assert sorted(" ".join(table.patterns).split()) == sorted(model.embedding_names)
     assert table.description.is_unique

@@ -18,7 +18,7 @@ from .canvas import Panel
 
 _MAX_COHORTS = 36
 _MAX_PANELS = 3
-_MIN_ROWS_PER_PANEL = 4
+_ROWS_BEFORE_A_SPLIT = 4
 _TICK_LABEL_MARGIN = 14
 """Points that the label of the first or last tick needs beyond the axes."""
 
@@ -42,7 +42,8 @@ def cohort_panels(record: Record, pattern: Pattern) -> list[Panel]:
     # The axis always extends to both sides of no gap.
     ticks = np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(min(gaps.min(), -1), max(gaps.max(), 1)))
 
-    rows_per_panel = max(_MIN_ROWS_PER_PANEL, ceil(len(shown) / _MAX_PANELS))
+    panel_count = min(_MAX_PANELS, ceil(len(shown) / _ROWS_BEFORE_A_SPLIT))
+    rows_per_panel = ceil(len(shown) / panel_count)
     slices = [slice(start, start + rows_per_panel) for start in range(0, len(shown), rows_per_panel)]
     names = [cohort.name for cohort, _ in shown]
     layouts = [LabelledRows(names[cohorts], row_height=10, gap=2.5) for cohorts in slices]
