@@ -21,7 +21,7 @@ def make_students(counts, periods, **columns):
         part=np.zeros(size, int),
         student_hash=np.arange(size),
         person=np.arange(size),
-        likely_person=np.arange(size),
+        likely_person=columns.get("person", np.arange(size)),
         stratum=np.zeros(size, int),
         label=np.full(size, UNLABELLED),
         sample_weight=np.ones(size),

@@ -27,7 +27,7 @@ def test_next_years_lists_by_region(spark, real_data, tmp_path):
         nights[week] = with_id(published(out, 7 * week), key).merge(roster[["id", "positive", "gender"]])
 
     night, listed = nights[4], with_id(pd.read_csv(tmp_path / "list.csv"), key)
-    scored = night[night.status == "scored"]
+    scored = night[night["rank"].notna()]
 
     ties = scored.groupby(["region", scored.probability.round(12)]).flagged
     tied = scored[ties.transform("any") & ~ties.transform("all")]
@@ -38,10 +38,11 @@ def test_next_years_lists_by_region(spark, real_data, tmp_path):
     assert lists["by_horizon"] == {str(week): judged(night) for week, night in nights.items()}
     assert_groups_agree(lists["by"]["gender"], nights[2], "gender")
     assert_term_agrees(lists["by_over_term"]["gender"], pd.concat(nights), "gender", key[:2])
-    exits = roster.set_index("id").date_unregistration.dropna()
-    first = pd.concat(nights, names=["week"]).query("flagged").reset_index("week").groupby("id").week.min()
-    leads = (exits / 7 - first).dropna()
-    leavers = (exits > 7).sum()
+    ranked = pd.concat(nights, names=["week"]).reset_index("week").dropna(subset="rank")
+    leaving = ranked.merge(roster[["id", "date_unregistration"]].dropna())
+    leads = leaving.date_unregistration / 7 - leaving.week
+    leads = leads[leaving.flagged].groupby(leaving.id_student).max()
+    leavers = leaving.id_student.nunique()
     expected = {"leavers": leavers, "flagged_before_exit": len(leads), "median_periods": leads.median()}
     assert lists["lead"] == pytest.approx(expected, abs=1e-3)
 
