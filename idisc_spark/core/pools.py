@@ -100,12 +100,15 @@ def in_courses(students: Students) -> Students:
     return replace(students, part=np.where(is_large, course, students.part))
 
 
-def count_present(groups: np.ndarray, periods_present: np.ndarray, periods: int) -> np.ndarray:
+def count_present(
+    groups: np.ndarray, periods_present: np.ndarray, periods: int, weights: np.ndarray | None = None
+) -> np.ndarray:
     """Count the students of each group who are present in each period. The shape is (groups, periods).
 
     `groups` are numbered from 0, and a student is present in their first `periods_present` periods.
+    With `weights`, (students,), those are summed instead.
     """
     shape = (groups.max() + 1, periods + 1)
-    by_last_period = np.bincount(groups * shape[1] + periods_present, minlength=shape[0] * shape[1])
+    by_last_period = np.bincount(groups * shape[1] + periods_present, weights, shape[0] * shape[1])
     present_for_at_least = np.cumsum(by_last_period.reshape(shape)[:, ::-1], axis=1)[:, ::-1]
     return present_for_at_least[:, 1:]

@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from idisc_spark.core.grid import Grid
 from idisc_spark.core.patterns.basis import Basis
+from idisc_spark.core.pools import count_present
 from idisc_spark.core.student_tensors import cut, group_sums, transformed
 from idisc_spark.core.students import Students
 from idisc_spark.core.weighting import Weighting
@@ -20,15 +21,10 @@ def lifts_while_present(sample: Students, grid: Grid, basis: Basis, transform: s
     if (windows.periods_enrolled >= windows.periods).all():
         return None
     weights = Weighting.among(sample).of_students(sample)
-
-    def weight_by_period(periods_present: np.ndarray) -> np.ndarray:
-        """Sum the weights of those present in each period, to shape (2, periods)."""
-        by_last_period = np.zeros((2, grid.periods + 1))
-        np.add.at(by_last_period, (sample.label, periods_present), weights)
-        return np.cumsum(by_last_period[:, ::-1], axis=1)[:, -2::-1]
-
-    still_enrolled = weight_by_period(windows.periods_enrolled)
-    had_none_left = weight_by_period(windows.periods)
+    labels = sample.label.astype(int)
+    # Both are (2, periods).
+    still_enrolled = count_present(labels, windows.periods_enrolled, grid.periods, weights)
+    had_none_left = count_present(labels, windows.periods, grid.periods, weights)
     has_both_classes = (still_enrolled > 0).all(axis=0)
     scale = np.divide(
         had_none_left, still_enrolled, out=np.zeros_like(still_enrolled), where=has_both_classes
