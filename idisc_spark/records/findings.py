@@ -1,6 +1,7 @@
 """The part of model.json that the report shows. Scoring needs none of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from idisc_spark.core.arrays import Array
 from idisc_spark.core.validate.cohorts import Agreement, CohortFigures, RateTally
@@ -110,3 +111,18 @@ class Findings:
     """The patterns' figures within each of the largest cohorts."""
     headcount: Headcount | None = None
     """None before format 3, when `facts` included leavers, and `rates` those who did nothing."""
+    is_withheld: bool = False
+    """Whether a class has so few people that every figure of the classes has been blanked."""
+
+    def withheld(self) -> "Findings":
+        """Return these findings without any figure of either class. Scoring uses none of them."""
+        blank: dict[str, Any] = dict.fromkeys(["named_share", "rates", "idle_rate", "reading"])
+        blank |= {"share": (0.0, 0.0), "activity": (0.0, 0.0), "lift": 1.0, "lift_low": 1.0, "lift_high": 1.0}
+        return Findings(
+            patterns=[replace(pattern, **blank) for pattern in self.patterns],
+            levels=self.levels,
+            activity=(0.0, 0.0),
+            activity_maps=[],
+            profiles=[0 * profile for profile in self.profiles],
+            is_withheld=True,
+        )

@@ -5,8 +5,10 @@ from typing import NamedTuple
 from idisc_spark.core.validate.facts import Fact
 from idisc_spark.core.validate.rates import class_that_goes_with
 from idisc_spark.core.wording import join_words
+from idisc_spark.errors import IDiscError
 from idisc_spark.records.findings import Pattern
 from idisc_spark.records.model import Record
+from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from . import evidence
 from .behaviours import leading_patterns
@@ -18,6 +20,19 @@ _ACTIVITY_UNIT_BY_TRANSFORM = {
     "none": "the mean {student}'s {count}",
     "binary": "the number of cells ({cell}) with any {event}, for the mean {student}",
 }
+
+
+WITHHELD = (
+    f"One class has fewer than {FEWEST_PEOPLE} people, so this model has no findings and no report: "
+    "they would describe those few. It can score, but its patterns come from them, so do not trust it or "
+    "pass it on."
+)
+
+
+def require_findings(record: Record) -> None:
+    """Raise IDiscError if the model's findings were withheld."""
+    if record.is_withheld:
+        raise IDiscError(f"{WITHHELD} Fit on more students, or check `students.positive`.")
 
 
 class Finding(NamedTuple):

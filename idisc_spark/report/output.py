@@ -11,6 +11,7 @@ from idisc_spark.progress import stage
 from idisc_spark.records.model import Record
 
 from .destination import claim_report
+from .findings import require_findings
 from .names import with_display_names
 from .page import render_report
 from .tables import cohort_table, factor_table, pattern_table, to_csv
@@ -23,6 +24,7 @@ def write_report(record: Record, path: PathLike, evaluation: EvaluationLike | No
 
     A path that ends in .html gets the page alone.
     """
+    require_findings(record)
     claim_report(path)
     destination = os.fspath(path)
     with stage("Writing the report"):

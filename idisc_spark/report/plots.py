@@ -25,6 +25,7 @@ class Plots:
     """A model's figures. Each method returns a matplotlib figure, for a notebook or for `savefig`."""
 
     def __init__(self, record: Record) -> None:
+        findings.require_findings(record)
         self._record = with_display_names(record)
         self._is_bare = False
 

@@ -17,6 +17,7 @@ from . import accuracy, accuracy_tables, evidence
 from .accuracy import JsonObject, Scope
 from .accuracy_groups import group_tables
 from .behaviours import shown_class
+from .findings import WITHHELD
 from .follow_up import follow_up_section
 from .names import nouns, outcome, with_display_names
 from .pattern_tree import walk_pattern_tree
@@ -33,7 +34,7 @@ def model_summary(record: Record) -> str:
     grid = record.predictor.features.grid
     modes = " × ".join(f"{axis.name} ({len(axis.labels)})" for axis in grid.axes)
     students = sum(record.training.students.classes)
-    tables = _pattern_tables(with_display_names(record))
+    tables = WITHHELD if record.is_withheld else _pattern_tables(with_display_names(record))
     return f"Model {record.model_id}: {students:,} students, {modes}\n\n{tables}"
 
 

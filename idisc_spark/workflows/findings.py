@@ -52,7 +52,7 @@ def findings_of(study: Study, factorization: Factorization, basis: Basis) -> Fin
         LevelRecord(level.hierarchy, [pairs.tolist() for pairs in level.pairs], **vars(level.diagnostics))
         for level in factorization.levels
     ]
-    return Findings(
+    findings = Findings(
         patterns=patterns,
         levels=levels,
         activity=(float(means[0].sum()), float(means[1].sum())),
@@ -63,6 +63,8 @@ def findings_of(study: Study, factorization: Factorization, basis: Basis) -> Fin
         cohort_count=len(roster.cohort_names) if study.settings.students.cohort else None,
         cohorts=cohorts,
     )
+    are_classes_anonymous = all(roster.is_anonymous(roster.labels == label) for label in (0, 1))
+    return findings if are_classes_anonymous else findings.withheld()
 
 
 def first_and_last_day(

@@ -12,13 +12,13 @@ from idisc_spark.records import VERSION
 from idisc_spark.records.model import FORMAT, Record, TrainingRecord
 
 from .findings import findings_of, first_and_last_day
-from .refusals import refuse_a_window_with_its_outcome, refuse_to_single_out
+from .refusals import refuse_a_window_with_its_outcome, refuse_ids_in_modes
 from .study import Study
 
 
 def fit_record(study: Study) -> Record:
     """Run the driver's part of a fit: find the patterns, test them, and train the heads."""
-    refuse_to_single_out(study)
+    refuse_ids_in_modes(study)
     refuse_a_window_with_its_outcome(study)
     with stage("Finding the patterns"):
         factorization = find_patterns(study.sums, study.options)

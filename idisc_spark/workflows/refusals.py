@@ -1,7 +1,5 @@
 """Studies from which no honest model can be made: it would know the outcome, or single somebody out."""
 
-import numpy as np
-
 from idisc_spark.config.privacy import id_columns
 from idisc_spark.config.settings import Settings
 from idisc_spark.config.spelling import normal_name
@@ -9,7 +7,6 @@ from idisc_spark.core.validate.leakage import find_silent_class
 from idisc_spark.errors import IDiscError
 from idisc_spark.report.names import name_of_class
 from idisc_spark.spark.columns.user_sql import columns_in
-from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .study import Study
 
@@ -50,16 +47,8 @@ def refuse_a_window_with_its_outcome(study: Study) -> None:
     raise refusal
 
 
-def refuse_to_single_out(study: Study) -> None:
-    """Raise IDiscError if the model would hold the mean of a few people, or SQL that names somebody."""
-    students = study.labelled
-    for label in (0, 1):
-        if len(np.unique(students.likely_person[students.label == label])) < FEWEST_PEOPLE:
-            name = name_of_class(study.settings, study.students.labels, label)
-            raise IDiscError(
-                f"Fewer than {FEWEST_PEOPLE} people have “{name}”, so the model and its report would "
-                "describe them. Fit on more courses, or check `students.positive` and `students.person`."
-            )
+def refuse_ids_in_modes(study: Study) -> None:
+    """Raise IDiscError if a mode has SQL that names somebody, since a model must keep its modes."""
     for number, mode in enumerate(study.settings.modes):
         if mode.expr and (column := _id_compared_with_values(mode.expr, study.settings)):
             raise IDiscError(

@@ -12,7 +12,7 @@ from idisc_spark.core.student_tensors import cut
 from idisc_spark.core.validate.leakage import find_silent_class
 from idisc_spark.workflows.evaluate import cross_validate
 from idisc_spark.workflows.fit import fit_record
-from idisc_spark.workflows.refusals import OutcomeInWindowError, refuse_to_single_out
+from idisc_spark.workflows.refusals import OutcomeInWindowError, refuse_ids_in_modes
 
 from .models import PLAIN, fitted, study_of
 from .terms import DAYS, term, with_changed_sample
@@ -68,11 +68,17 @@ def test_no_ordinary_term_is_refused(students, simulated):
     assert not any(silence_in(term(students=students, seed=seed, **simulated)) for seed in range(8))
 
 
-def test_a_class_of_a_few_people_is_not_described():
+def test_a_class_of_a_few_people_is_not_described(tmp_path):
     study = study_of(PLAIN)
     people = np.where(study.sample.label == 1, np.arange(400) % 8, np.arange(400))
-    with pytest.raises(IDiscError, match="Fewer than 5 people have “dropout = 1”"):
-        fit_record(with_changed_sample(study, likely_person=people))
+    IDiscModel(fit_record(with_changed_sample(study, likely_person=people))).save(tmp_path)
+    model = IDiscModel.load(tmp_path)
+    assert model.record.activity_maps == model.record.facts == []
+    assert not model.patterns.filter(regex="share_|activity_|rate_").any().any()
+    assert "One class has fewer than 5 people" in repr(model)
+    assert "One class has fewer than 5 people" in model._repr_html_()
+    with pytest.raises(IDiscError, match="no findings and no report"):
+        model.report(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -130,4 +136,4 @@ def test_a_mode_that_names_students_is_refused(sql):
 
 @pytest.mark.parametrize("sql", ["concat(action, ' ', target)", "if(id = author, 'mine', 'theirs')"])
 def test_other_sql_in_a_mode_is_not(sql):
-    assert refuse_to_single_out(with_expr(sql)) is None
+    assert refuse_ids_in_modes(with_expr(sql)) is None
