@@ -59,6 +59,9 @@ LOST_EVENTS_SHARE = 0.5
 SHRUNK_LOG_SHARE = 0.9
 # The share for the students whose events in those periods have not exactly doubled.
 NOT_DOUBLED_SHARE = 0.5
+# One period can show a doubled log only if this many of its cells have a count over the second number.
+FEWEST_LARGE_COUNTS = 5
+LARGEST_REGULAR_COUNT = 6
 # The share for the rows that have a key.
 KEYED_ROWS_SHARE = 0.98
 # Rows with no key are routine up to this many times their earlier share, since they dominate a term's start.
@@ -101,7 +104,8 @@ FEWEST_LOOKALIKE_KEYS = 3
 # It takes more where neither key holds the other, since staff are often numbered as students are: T001, S001.
 FEWEST_KEYS_WITH_OTHER_LETTERS = 10
 # Of the unknown keys of one shape that chance does not explain, over this share must be like an idle
-# student's, or they are other people. The second share, of all of them, is always enough.
+# student's, or they are other people. The second share, of all of them, is enough where one key holds
+# the other.
 LOOKALIKE_SHARE = 0.5
 LOOKALIKE_SHARE_BEYOND_DOUBT = 0.9
 # More students than expected are idle if the excess passes all three: a share, standard deviations and a

@@ -56,6 +56,16 @@ class Comparison(NamedTuple):
     """What the count is of, where it is not of all events: a mode, one value of it, or a source."""
 
 
+class _Sample(NamedTuple):
+    """The students whose cells are counted: all of a small cohort, and some of a large one."""
+
+    students: Students
+    cohort: np.ndarray
+    elapsed: np.ndarray
+    """Each one's cohort, numbered from 0, and their complete periods."""
+    cohorts: int
+
+
 def falls_short(
     found: np.ndarray | float, expected: np.ndarray | float, share: float = thresholds.NEXT_TO_NONE_SHARE
 ) -> np.ndarray:
@@ -73,18 +83,21 @@ def compare_counts(
 ) -> Iterator[Comparison]:
     """Compare the counts in the students' `elapsed` periods with training's, and with a stored night's.
 
-    `lag` is how long a feed may be silent, or None for one step.
+    `lag` is how long one value may be lacking, or None for one step.
     """
     if students.is_cut is not None:
         yield Comparison("cut", 0, 0, np.flatnonzero(students.is_cut & (elapsed > 0)))
-    if students.stored is not None:
+    if students.stored is not None and grid.time_axis is not None:
         yield from _with_stored_night(students, grid)
     if norms is None or norms.usual is None or not len(students):
         return
     cohort = np.unique(students.part, return_inverse=True)[1]
     yield _exits(students, cohort, elapsed, norms.usual)
     yield from _students_with_events(students, cohort, elapsed, norms)
-    yield from _kinds_of_cells(students, cohort, elapsed, grid, norms.usual)
+    counted = np.flatnonzero(at_most_in_each_part(students, COUNTED_IN_A_COHORT))
+    sample = _Sample(students.take(counted), cohort[counted], elapsed[counted], cohort.max() + 1)
+    for comparison in [*_single_counts(sample, grid, norms.usual), *_known_cells(sample, grid, norms.usual)]:
+        yield comparison._replace(rows=np.flatnonzero(np.isin(cohort, comparison.rows) & (elapsed > 0)))
     yield from _steady_values(students, elapsed, grid, norms.usual, lag)
 
 
@@ -94,10 +107,10 @@ def _first_half(periods: np.ndarray) -> np.ndarray:
 
 
 def _exits(students: Students, cohort: np.ndarray, elapsed: np.ndarray, usual: UsualCounts) -> Comparison:
-    """Compare the students who have an exit date with those who had left by now in training."""
+    """Compare the students who have left by now with those who had in training."""
     # Withdrawals can take a while to reach the roster.
     periods = _first_half(elapsed)
-    found = np.bincount(cohort, ~np.isnan(students.windows.exit))
+    found = np.bincount(cohort, students.windows.exit <= students.windows.end_of_period(elapsed))
     expected = np.bincount(cohort, np.append(0, usual.left)[periods])
     rows = np.flatnonzero((falls_short(found, expected) & (found == 0))[cohort])
     return Comparison("no exits", found.sum(), np.append(0, usual.left_overall)[periods].sum(), rows)
@@ -127,39 +140,48 @@ def _students_with_events(
         yield Comparison("idle", active.sum(), expected.sum(), np.flatnonzero(is_doubtful))
 
 
-def _kinds_of_cells(
-    students: Students, cohort: np.ndarray, elapsed: np.ndarray, grid: Grid, usual: UsualCounts
-) -> Iterator[Comparison]:
-    """Count the cells that a repeated log could not have, and those with a value that the model knows.
+def _single_counts(sample: _Sample, grid: Grid, usual: UsualCounts) -> Iterator[Comparison]:
+    """Count the cells that a log which is there twice could not have, in all events and in each source.
 
-    `cohort` numbers each student's cohort from 0. Only a sample of a large cohort is counted.
+    The `rows` of each result are the numbers of the cohorts that fall short.
     """
-
-    def in_cohorts(is_short: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(is_short[cohort] & (elapsed > 0))
-
-    counted = np.flatnonzero(at_most_in_each_part(students, COUNTED_IN_A_COHORT))
-    sample = students.take(counted)
-    shape = (cohort.max() + 1, grid.periods)
     # The first table is of all the events, and the rest are of each source, if the model knows any.
-    for index, (table, share) in enumerate(zip(count_tables(sample), usual.single_shares, strict=False)):
+    tables = zip(count_tables(sample.students), usual.single_shares, strict=False)
+    for index, (table, share) in enumerate(tables):
         periods = table.indices if index else grid.period(table.indices)
-        is_complete = periods < per_entry(table, elapsed[counted])
-        slots = per_entry(table, cohort[counted]) * grid.periods + periods
-        # Both have shape (cohorts, periods).
-        expected = share * np.bincount(slots, is_complete, np.prod(shape)).reshape(shape)
-        found = np.bincount(slots, is_complete & is_single(table.data), np.prod(shape)).reshape(shape)
-        is_short = falls_short(found, expected).any(axis=1) | falls_short(found.sum(1), expected.sum(1))
+        slots = per_entry(table, sample.cohort) * grid.periods + periods
+        is_complete = periods < per_entry(table, sample.elapsed)
+        # These have shape (cohorts, periods).
+        cells, singles, large = (
+            np.bincount(slots, is_complete & is_counted, sample.cohorts * grid.periods).reshape(
+                -1, grid.periods
+            )
+            for is_counted in (True, is_single(table.data), table.data > thresholds.LARGEST_REGULAR_COUNT)
+        )
+        # One period with only small counts can be regular by nature, as when everyone gets two marks.
+        is_varied = large >= thresholds.FEWEST_LARGE_COUNTS
+        can_tell = is_varied.any(axis=1) | (np.count_nonzero(cells, axis=1) > 1)
+        found, expected = singles.sum(axis=1) * can_tell, share * cells.sum(axis=1) * can_tell
+        is_short = falls_short(found, expected) | (falls_short(singles, share * cells) & is_varied).any(
+            axis=1
+        )
         source = index - 1 if index else None
-        yield Comparison("doubled", found.sum(), expected.sum(), in_cohorts(is_short), source=source)
+        yield Comparison("doubled", found.sum(), expected.sum(), np.flatnonzero(is_short), source=source)
 
-    entry_cohort = per_entry(sample.counts, cohort[counted])
-    cells = np.bincount(entry_cohort, minlength=shape[0])
+
+def _known_cells(sample: _Sample, grid: Grid, usual: UsualCounts) -> Iterator[Comparison]:
+    """Count, for each mode that is usually filled, the cells with a value that the model knows.
+
+    The `rows` of each result are the numbers of the cohorts that fall short.
+    """
+    counts = sample.students.counts
+    entry_cohort = per_entry(counts, sample.cohort)
+    cells = np.bincount(entry_cohort, minlength=sample.cohorts)
     for mode, share in enumerate(usual.known_shares):
         if grid.axes[mode].kind in ("category", "bins") and share:
-            known = np.bincount(entry_cohort, has_known_value(sample.counts, grid, mode), shape[0])
+            known = np.bincount(entry_cohort, has_known_value(counts, grid, mode), sample.cohorts)
             is_short = falls_short(known, share * cells)
-            yield Comparison("unfamiliar", known.sum(), share * cells.sum(), in_cohorts(is_short), mode)
+            yield Comparison("unfamiliar", known.sum(), share * cells.sum(), np.flatnonzero(is_short), mode)
 
 
 def _steady_values(
@@ -174,7 +196,8 @@ def _steady_values(
         return
     windows = students.windows
     latest = 2 if lag is None else np.floor(lag / np.nan_to_num(windows.step, nan=1)).astype(int) + 1
-    earlier = np.maximum(elapsed - latest, 0)
+    # A window that has closed has no latest periods.
+    earlier = np.where(elapsed < windows.periods, np.maximum(elapsed - latest, 0), elapsed)
     present = np.minimum(elapsed, windows.periods_enrolled)
     counts = students.counts
     is_latest = grid.period(counts.indices) >= per_entry(counts, earlier)
@@ -213,7 +236,7 @@ def _with_stored_night(students: Students, grid: Grid) -> Iterator[Comparison]:
     periods_then = windows.periods_complete(stored.as_of)
     # With fewer periods, the student's dates have changed, or the key now stands for another course. The
     # events of a course that was already over may have been archived.
-    was_running = (periods_then >= stored.periods) & (periods_then < windows.periods)
+    was_running = (periods_then >= stored.periods) & windows.is_running(stored.as_of)
     is_comparable = was_running & (stored.events > 0)
     then = np.where(is_comparable, stored.events, 0)
     now = cut(students.counts, grid, periods_then).sum(axis=1) * is_comparable

@@ -168,7 +168,7 @@ def judge_feed(
     broken = np.zeros(len(students), bool)
     for gap in gaps:
         broken[gap.rows] |= gap.problem != "quiet"
-    comparisons = list(compare_counts(students, elapsed, grid, norms, lag))
+    comparisons = list(compare_counts(students, elapsed, grid, norms, _lag_of_values(students, lag)))
     for comparison in comparisons:
         rows = comparison.rows[~broken[comparison.rows]]
         for gap in _gaps_of_whole_windows(comparison.accident, students, rows, elapsed):
@@ -278,7 +278,7 @@ def _signals(students: Students, norms: Norms, lag: float | None) -> Iterator[_S
     """Yield what is judged, in the order in which `count_active` counts it."""
     yield _Signal(norms.active[0], lag)
     for value, usual_share in zip(norms.watched, norms.active[1:], strict=True):
-        yield _Signal(usual_share, lag, value, is_optional=value in norms.optional)
+        yield _Signal(usual_share, _lag_of_values(students, lag), value, is_optional=value in norms.optional)
     for index, (usual, source) in enumerate(zip(norms.sources, students.sources, strict=False)):
         yield _Signal(
             usual.active,
@@ -287,6 +287,11 @@ def _signals(students: Students, norms: Norms, lag: float | None) -> Iterator[_S
             is_optional=usual.share < thresholds.VITAL_SHARE,
             is_minor=usual.share < thresholds.WATCHED_SHARE,
         )
+
+
+def _lag_of_values(students: Students, lag: float | None) -> float | None:
+    """Return how long one value may be lacking: as long as the slowest source, which may be its only one."""
+    return max((float(np.fmax.reduce(source.lag, initial=0)) for source in students.sources), default=lag)
 
 
 def _is_little_used(observed: np.ndarray, expected: np.ndarray, slot_cohort: np.ndarray) -> np.ndarray:

@@ -51,8 +51,6 @@ class ScoreJob:
     """The roster's columns that the scores hold, by alias, as the pass fails on some of the user's names."""
     earlier: list[EarlierCounts]
     """What tonight's tables are compared with: training's and, where there is one, the last night's."""
-    may_be_cut: bool = True
-    """False once the roster has shown that `students.where` cuts no cohort more than training's did."""
 
     @classmethod
     def open(cls, record: Record, tables: Tables, as_of: When | None, working: Sequence[Field] = ()) -> Self:
@@ -95,9 +93,7 @@ class ScoreJob:
     def with_roster_counted(self) -> Self:
         """Refuse a faulty roster, and return a job whose plans are smaller for knowing it."""
         with stage("Checking the roster"):
-            log = with_roster_counted(self.log)
-            may_be_cut = cuts.count_kept_shares(log).lowest < cuts.least_kept_share(self.record.training)
-        return replace(self, log=log, may_be_cut=may_be_cut)
+            return replace(self, log=with_roster_counted(self.log))
 
     def scores(self, extra: Sequence[str] = ()) -> DataFrame:
         """Return the published columns, and then the `extra` ones of `scoring.COLUMN_TYPES`.
@@ -217,10 +213,7 @@ class ScoreJob:
             predictor, self.log.as_of, self.log.lag, most_reasons, schema.names, shown_grid
         )
         work = partial(scoring.score_cohorts, task)
-        log = narrowed(self.log)
-        if self.may_be_cut:
-            least_share = cuts.least_kept_share(self.record.training)
-            log = replace(log, cut_cohorts=cuts.unevenly_cut_cohorts(log, least_share))
+        log = cuts.with_cut_cohorts(narrowed(self.log), self.record.training)
         return map_cohorts(log, self.grid, work, schema, carried=list(carried))
 
 

@@ -71,7 +71,8 @@ def refuse_a_jump_in_keyless_rows(
     Where such rows are routine, as with visitors who have not signed in, their share varies through a term.
     So there a jump counts only if students have gone missing too.
     """
-    students_are_missing = excess_of_idle_students(counts) or counts.running["no_data"]
+    without_a_feed = sum(size for gap, size in counts.gaps.items() if gap.problem in ("empty", "stopped"))
+    students_are_missing = excess_of_idle_students(counts) or without_a_feed >= thresholds.FEWEST_MISSING
     for source in log.settings.event_sources:
         rows = accounting if source.name is None else accounting.by_source[source.name]
         share_before = earlier.keyless.get(source.name)
@@ -111,7 +112,7 @@ def _describe(key: ComparisonKey, found: int, expected: int, log: Log, grid: Gri
     causes = {
         "doubled": f"{events} seems to be loaded twice: next to no student did anything just once.",
         "unfamiliar": f"The mode {mode} has gone blank, or has only values that the model has never seen.",
-        "no exits": f"`{exit_column}` has gone blank: {found:,} students have one, {by_training}.",
+        "no exits": f"`{exit_column}` has gone blank: {found:,} students have left, {by_training}.",
         "idle": f"Only {found:,} students have any event, {by_training}, so a course's feed seems lost.",
         "source empty": f"{events} has events for {found:,} students, {by_training}.",
         "value stopped": f'"{value}" events have stopped, for longer than `events.max_lag`; the rest go on.',

@@ -14,6 +14,7 @@ from idisc_spark import thresholds
 from idisc_spark.records.model import TrainingRecord
 from idisc_spark.spark.executor.encoding import RowStatus
 from idisc_spark.spark.log import Log
+from idisc_spark.spark.roster import FILLED
 from idisc_spark.spark.row_status import event_weight, with_row_status
 from idisc_spark.spark.sources import union_of
 
@@ -35,7 +36,20 @@ def count_kept_shares(log: Log) -> KeptShares:
     return KeptShares(round(overall or 1, 3), lowest or 1)
 
 
-def least_kept_share(training: TrainingRecord) -> float:
+def with_cut_cohorts(log: Log, training: TrainingRecord) -> Log:
+    """Return the log with its `cut_cohorts`, for a model with this `training`.
+
+    Where the roster has been counted, a small job first shows whether any cohort is cut far enough to matter.
+    """
+    least_share = _least_kept_share(training)
+    if not (_may_be_cut(log) and least_share):
+        return log
+    if log.roster_counts and count_kept_shares(log).lowest >= least_share:
+        return log
+    return replace(log, cut_cohorts=_unevenly_cut_cohorts(log, least_share))
+
+
+def _least_kept_share(training: TrainingRecord) -> float:
     """Return the share of a cohort that `students.where` must keep, to cut it no more than training's did."""
     kept = training.students.kept_share
     if kept is None:  # Formats 1 and 2 record only whether any row was removed.
@@ -45,13 +59,11 @@ def least_kept_share(training: TrainingRecord) -> float:
     return thresholds.ROUTINE_CUT_SHARE * kept
 
 
-def unevenly_cut_cohorts(log: Log, least_share: float) -> DataFrame | None:
+def _unevenly_cut_cohorts(log: Log, least_share: float) -> DataFrame:
     """Plan `Log.cut_cohorts`: those with under `least_share` kept, who are more or less active than the rest.
 
     Where any cohort is cut so far, the plan reads the events a second time.
     """
-    if not (_may_be_cut(log) and least_share):
-        return None
     everyone = _everyone(log)
     cut = _cohort_sizes(everyone).where(F.col("kept") < least_share * F.col("students"))
     in_cut_cohorts = everyone.join(F.broadcast(cut), "_cohort_hash", "left_semi")
@@ -82,8 +94,9 @@ def _may_be_cut(log: Log) -> bool:
 def _everyone(log: Log) -> DataFrame:
     """Return a roster row for each student who has not left, kept or removed, as `_is_kept` tells."""
     removed = log.removed_rows().where("_row_fault IS NULL")
-    kept = log.roster_rows.select(removed.columns)
-    removed = removed.join(kept, "_student", "left_anti")
+    columns = [name for name in removed.columns if not name.startswith(FILLED)]
+    kept = log.roster_rows.select(columns)
+    removed = removed.select(columns).join(kept.select("_student"), "_student", "left_anti")
     rows = kept.withColumn("_is_kept", F.lit(True)).unionByName(removed.withColumn("_is_kept", F.lit(False)))
     return rows.where("NOT coalesce(_exit < _stop, false)").dropDuplicates(["_student"])
 

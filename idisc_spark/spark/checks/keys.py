@@ -84,11 +84,11 @@ def _differing_in_prefix(unknown: list[str], idle: list[str], idle_share: float)
     unknown_by_shape = Counter(map(shape, unknown))
     lookalikes_by_shape = Counter(shape(key) for key, _ in pairs)
     beyond_chance = idle_share + thresholds.LOOKALIKE_SHARE * (1 - idle_share)
-    needed_share = min(beyond_chance, thresholds.LOOKALIKE_SHARE_BEYOND_DOUBT)
     for key, idle_key in pairs:
-        fewest = thresholds.FEWEST_KEYS_WITH_OTHER_LETTERS
+        fewest, needed_share = thresholds.FEWEST_KEYS_WITH_OTHER_LETTERS, beyond_chance
         if _one_holds_the_other(key, idle_key):
             fewest = thresholds.FEWEST_LOOKALIKE_KEYS
+            needed_share = min(beyond_chance, thresholds.LOOKALIKE_SHARE_BEYOND_DOUBT)
         lookalikes = lookalikes_by_shape[shape(key)]
         if lookalikes >= fewest and lookalikes > needed_share * unknown_by_shape[shape(key)]:
             return key, idle_key
