@@ -71,8 +71,8 @@ def compare_models(
     assert old_lists is not None
     schedule = replace(schedule, midway=True)
     task = replace(new_lists.task(schedule, has_date=schedule.is_midterm), includes_last_night=True)
-    new_rows = new_lists.rank(new_lists.replay(new.predictor, task), outcomes.label)
-    old_rows = old_lists.rank(old_lists.replay(old.predictor, task), outcomes.label)
+    new_rows = new_lists.rank(new_lists.replay(new, task), outcomes.label)
+    old_rows = old_lists.rank(old_lists.replay(old, task), outcomes.label)
     with fast_arrow_batches(new_lists.log.spark):
         figures = _compare(_paired(new_rows, old_rows))
 

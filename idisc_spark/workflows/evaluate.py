@@ -38,6 +38,7 @@ from idisc_spark.progress import stage
 from idisc_spark.records.accounting import RowAccounting, StudentAccounting
 from idisc_spark.records.model import Record
 from idisc_spark.report.accuracy import GROUPS_ARE_NO_EXPERIMENT, overall_time
+from idisc_spark.spark.checks.cuts import with_cut_cohorts
 from idisc_spark.spark.checks.feed import find_end_of_log
 from idisc_spark.spark.checks.labels import Outcomes
 from idisc_spark.spark.checks.values import refuse_unknown_values
@@ -124,7 +125,7 @@ def judge_model(
     settings = record.settings
     predictor = record.predictor
     lists = open_replay(tables, settings, as_of, by, top, per, record.calendar)
-    log = open_labelled_log(tables, settings, record.calendar, as_of, by)
+    log = with_cut_cohorts(open_labelled_log(tables, settings, record.calendar, as_of, by), record.training)
     has_date = as_of is not None
     closed_by = _outcomes_known_by(log) if has_date else log.as_of
     (judged, schedule), accounting = run_on_finished_students(
@@ -148,7 +149,7 @@ def judge_model(
         heading["overall_at"] = date if log.clock.calendar else f"time {date}"
     if lists:
         with stage("Judging the lists"):
-            split["lists"] = lists.of_model(predictor, accounting.outcomes.label, schedule, has_date)
+            split["lists"] = lists.of_model(record, accounting.outcomes.label, schedule, has_date)
     if old:
         with stage("Comparing the two models"):
             outcomes = accounting.outcomes

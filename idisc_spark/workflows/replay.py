@@ -15,7 +15,6 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from idisc_spark.config.clock import When, clock_for
 from idisc_spark.config.modes import DAY
 from idisc_spark.config.settings import Settings
-from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.quota import Quota, quota_for
 from idisc_spark.core.rows import take_rows
 from idisc_spark.core.students import Students
@@ -28,6 +27,8 @@ from idisc_spark.core.validate.lists import (
 )
 from idisc_spark.core.validate.nights import Schedule
 from idisc_spark.errors import IDiscError
+from idisc_spark.records.model import Record
+from idisc_spark.spark.checks.cuts import with_cut_cohorts
 from idisc_spark.spark.cohort_pass import broadcast, fast_arrow_batches, map_cohorts
 from idisc_spark.spark.columns.values import require_field, text_of
 from idisc_spark.spark.executor import replaying
@@ -74,14 +75,12 @@ class ListReplay:
     per: list[str]
     by: list[str]
 
-    def of_model(
-        self, predictor: Predictor, label: Column, schedule: Schedule, has_date: bool
-    ) -> dict[str, Any]:
+    def of_model(self, record: Record, label: Column, schedule: Schedule, has_date: bool) -> dict[str, Any]:
         """Judge the lists that a saved model would have made, and return the evaluation's `lists`.
 
         `label` is `Outcomes.label`. With `has_date`, the list of the date that the user gave is judged too.
         """
-        nights = self.replay(predictor, self.task(schedule, has_date))
+        nights = self.replay(record, self.task(schedule, has_date))
         with fast_arrow_batches(self.log.spark):
             return self._judge(nights, label)
 
@@ -89,9 +88,10 @@ class ListReplay:
         """Choose the nights to replay: those of each horizon and, with `has_date`, the user's date."""
         return replaying.ReplayTask(schedule, _list_nights(self.log, schedule), has_date)
 
-    def replay(self, predictor: Predictor, task: replaying.ReplayTask) -> DataFrame:
+    def replay(self, record: Record, task: replaying.ReplayTask) -> DataFrame:
         """Plan a saved model's scores on the task's nights, as rows of `replaying.REPLAY_SCHEMA`."""
-        log = self.log
+        log = with_cut_cohorts(self.log, record.training)
+        predictor = record.predictor
         work = partial(replaying.replay_model, task, broadcast(log.spark, predictor), log.lag)
         return map_cohorts(log, predictor.grid, work, from_arrow_schema(replaying.REPLAY_SCHEMA))
 

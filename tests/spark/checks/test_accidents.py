@@ -140,6 +140,9 @@ def test_transform_gives_no_data_only_where_a_cut_is_uneven(year):
     in_cut_course = year.roster.course[scores.index] == "course-1"
     assert scores.status.tolist() == np.where(in_cut_course, "no_data", "scored").tolist()
 
+    judged = year.model.evaluate(*cut, as_of=TONIGHT)["splits"]["saved"]["by_cohort"]
+    assert set(judged) == {"course-2", "course-3", "course-4"}
+
     scores = to_pandas(year.model.transform(*kept_by(year, "advisor = 'advisor-1'"), TONIGHT))
     assert set(scores.status) == {"scored"}
     assert year.shift(scores) < 0.05
