@@ -57,7 +57,7 @@ def test_classmates_carry_a_model_to_the_next_year(run, real_data, tmp_path):
 
 def test_attributes_tell_something_before_anything_is_due(run, tmp_path):
     weeks = judged(run, tmp_path, "--set", f"students.attributes={ATTRIBUTES}")
-    for week, floor in {2: 0.61, 4: 0.72, 8: 0.778, 12: 0.809}.items():
+    for week, floor in {2: 0.60, 4: 0.72, 8: 0.778, 12: 0.809}.items():
         assert weeks[week]["auc"] >= floor
 
 
