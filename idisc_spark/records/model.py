@@ -67,6 +67,12 @@ class Record(Findings, _Heading):
             predictor = replace(predictor, norms=replace(norms, usual=usual))
         return replace(self, settings=settings, predictor=predictor)
 
+    @property
+    def fit_id(self) -> str:
+        """A digest of what the last head learned. Unlike `model_id`, it stays when settings are adjusted."""
+        slopes = self.predictor.horizons[-1].heads["model"].slopes
+        return hashlib.sha256(json.dumps(slopes.tolist()).encode()).hexdigest()[:12]
+
     def identified(self) -> "Record":
         """Return this model with a digest of its content as its `model_id`."""
         return replace(self, model_id=_digest(replace(self, model_id="")._dump())[:12])

@@ -165,16 +165,15 @@ def describe_judged(evaluation: JsonObject, record: Record) -> str:
 
     judged = list(split.get("by_cohort", {}))
     fitted_on = {cohort.name for cohort in record.cohorts}
-    text = f"This was measured on {students}"
-    if judged:
-        first_and_last = sorted({judged[0], judged[-1]})
-        are_all = len(first_and_last) == evaluation.get("cohorts")
-        text += f", {'namely' if are_all else 'such as'} {' and '.join(first_and_last)}"
-    if evaluation.get("model_id", record.model_id) != record.model_id:
-        text += f", with the model {evaluation['model_id']}, where this page is of {record.model_id}"
+    text = f"This was measured on {students}."
+    if evaluation.get("fit_id", record.fit_id) != record.fit_id:
+        return f"{text} It is of another model than this page, namely {evaluation['model_id']}."
     if judged and len(fitted_on) == record.cohort_count and fitted_on.isdisjoint(judged):
-        return f"{text}. They are not the {words.cohorts} that the model was fitted on."
-    return f"{text}. That flatters the model as far as they are the {words.students} that it was fitted on."
+        examples = " and ".join(sorted({judged[0], judged[-1]}))
+        return (
+            f"{text} They are not the {words.cohorts} that the model was fitted on, and include {examples}."
+        )
+    return f"{text} If the model was fitted on any of them, that flatters it."
 
 
 def describe_auc(results: JsonObject, scope: Scope) -> str:

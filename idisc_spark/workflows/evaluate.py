@@ -143,6 +143,7 @@ def judge_model(
         "cohorts": len(cohorts) if settings.students.cohort else None,
         "dates": first_and_last_day(settings, record.calendar, *span),
         "notes": _notes_on_groups(by),
+        "fit_id": record.fit_id,
     }
     if schedule.is_midterm:
         date = log.clock.show(log.as_of)

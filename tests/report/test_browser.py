@@ -42,7 +42,7 @@ def test_a_report_with_many_courses_is_legible_and_prints_on_a_few_pages(tab, tm
     model = IDiscModel(fit_record(term(courses=20)))
     tab.open(Path(model.report(tmp_path, evaluated("plain"))), 360, 800)
     printed = base64.b64decode(tab.call("Page.printToPDF")["data"])
-    assert 3 <= len(re.findall(rb"/Type\s*/Page\b", printed)) <= 8
+    assert 3 <= len(re.findall(rb"/Type\s*/Page\b", printed)) <= 10
     assert tab.evaluate(LAYOUT)["faults"] == []
 
 

@@ -15,6 +15,7 @@ from idisc_spark import IDiscError, IDiscModel
 from idisc_spark.cli import main
 from idisc_spark.core.validate.ranks import rank_evidence
 from idisc_spark.report import findings
+from idisc_spark.report.accuracy import describe_judged
 from idisc_spark.report.behaviours import behaviours
 from idisc_spark.report.figures.effects import head_effects
 from idisc_spark.report.terminal import evaluation_summary
@@ -171,6 +172,17 @@ def test_a_model_and_an_evaluation_of_an_earlier_release_still_open(release, tmp
     assert f"AUC is {overall['model']['auc']:.3f}" in text
     assert "from an earlier release" in text
     assert not re.search("It holds in|Did less|Did nothing|middle of each course", text)
+
+
+def test_the_page_says_if_an_evaluation_is_of_another_fit_but_not_if_only_the_names_differ():
+    model, evaluation = awkward_term()
+    saved = evaluation | {"splits": {"saved": evaluation["splits"]["student"]}}
+    saved |= {"model_id": model.model_id, "fit_id": model.record.fit_id}
+    renamed = model.adjusted(display={"positive": "Left"})
+    assert "another model" not in describe_judged(saved, renamed.record)
+    assert f"another model than this page, namely {model.model_id}" in describe_judged(
+        saved, fitted("plain").record
+    )
 
 
 @cache
