@@ -44,7 +44,7 @@ class StudentRow(NamedTuple, Generic[Details]):
     group: Values
     """The list that they are ranked for."""
     recipient: Values | None
-    """The part of `group` that chooses a file. None on an earlier night that lacks those columns."""
+    """The part of `group` that chooses a file. None on an earlier night that had no such values."""
     is_flagged: bool
     details: Details
 
@@ -68,7 +68,14 @@ class ListRows:
     def earlier(self, listed: DataFrame) -> dict[str, StudentRow[Listing]]:
         """Collect the rows of the previous list. A kept column that they lack is blank."""
         rows = self._collect(listed, F.struct(*Listing._fields), F.lit(None).cast("string"), F.lit(True))
-        return {key: row._replace(details=Listing(*row.details)) for key, row in rows.items()}
+        # A night that was stored without the columns that choose a file is later given them, all blank.
+        has_recipients = not self._split_by or any(any(row.recipient or ()) for row in rows.values())
+        return {
+            key: row._replace(
+                details=Listing(*row.details), recipient=row.recipient if has_recipients else None
+            )
+            for key, row in rows.items()
+        }
 
     def tonight(self, ranked: DataFrame, listed_before: DataFrame | None) -> dict[str, StudentRow[Standing]]:
         """Collect the `ranked` rows of the students who are flagged, or are among those `listed_before`."""
@@ -93,14 +100,13 @@ class ListRows:
         fields = {name: find_field(scores, name) for name in self._columns}
         cells = [_cell_column(fields[name], name in self._job.key_names) for name in self._columns]
         groups = [group_column(fields[name]) for name in self._per]
-        has_recipient = all(fields[self._per[index]] for index in self._split_by)
         rows = scores.select(
             self._key_text(scores), self.person(scores), cohort, is_flagged, details, *cells, *groups
         )
         students = {}
         for key, person, cohort_name, flagged, detail_row, *values in rows.collect():
             group = tuple(values[len(cells) :])
-            recipient = tuple(group[index] for index in self._split_by) if has_recipient else None
+            recipient = tuple(group[index] for index in self._split_by)
             shown = [_for_a_spreadsheet(cell) for cell in values[: len(cells)]]
             students[key] = StudentRow(shown, cohort_name, person, group, recipient, flagged, detail_row)
         return students

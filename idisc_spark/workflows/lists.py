@@ -29,8 +29,8 @@ from idisc_spark.spark.columns.values import require_field
 
 from .history import read_histories, spread_over
 from .list_rows import Listing, ListRows, StudentRow
+from .ownership import Claimant
 from .recipients import Delivery
-from .score import ScoreJob
 
 
 class Lists:
@@ -40,9 +40,16 @@ class Lists:
     """
 
     def __init__(
-        self, job: ScoreJob, roster: DataFrame, per: Sequence[str], delivery: Delivery, sink: Sink
+        self,
+        claimant: Claimant,
+        roster: DataFrame,
+        per: Sequence[str],
+        delivery: Delivery,
+        sink: Sink,
+        has_contacts: bool,
     ) -> None:
-        self._job, self._delivery, self._sink = job, delivery, sink
+        job = claimant.job
+        self._job, self._claimant, self._delivery, self._sink = job, claimant, delivery, sink
         record = job.record
         settings = record.settings
         kept = [
@@ -67,6 +74,7 @@ class Lists:
 
         self._optional = ["background"] if settings.students.attributes else []
         self._optional += ["other courses"] if settings.students.person else []
+        self._optional += ["last contact", "contact note"] if has_contacts else []
         refuse_taken_names(self._columns, self._optional)
 
         self._nouns = nouns(record)
@@ -88,7 +96,7 @@ class Lists:
         nights, histories = self._histories(ranked, listed)
         # Any line about them, or the lack of one, would show who has just gone into the control group.
         shows_came_off = all(row.details.left_off != "control" for row in tonight.values())
-        heading = self._heading(ranked, earlier, nights, shows_came_off)
+        heading = self._heading(earlier, nights, shows_came_off)
         sheets = {
             recipient: ListDocument(heading, self._owner(recipient)) for recipient in self._delivery.names
         }
@@ -150,6 +158,8 @@ class Lists:
         previous = before.details.probability
         if now is None:
             why = "Is no longer on the roster."
+            if self._job.log.filtered_out is not None:  # They may only have ceased to meet `students.where`.
+                why = f"Is no longer among the {self._nouns.students} whom this list covers."
             return UnlistedStudent(self._cells(before), Departure.OTHER, why, previous, None)
         if before.recipient not in (None, now.recipient):
             # They are someone else's now, so this file may not name them.
@@ -171,8 +181,8 @@ class Lists:
         """
         log = self._job.log
         began = min((row.details.facts.start for row in listed if row.details.facts), default=log.as_of)
-        nights = [as_of for as_of in self._sink.dates() if began < log.clock.instant(as_of) < log.as_of]
-        nights.sort(key=log.clock.instant)
+        oldest_first = reversed(self._claimant.nights_before(self._sink.dates()))
+        nights = [as_of for as_of in oldest_first if log.clock.instant(as_of) > began]
         stored = self._sink.scores_of(nights) if nights else None
         if stored is None:
             return [], {}
@@ -186,7 +196,6 @@ class Lists:
 
     def _heading(
         self,
-        ranked: DataFrame,
         earlier: dict[str, StudentRow[Listing]],
         nights: Sequence[str],
         shows_came_off: bool,
@@ -201,7 +210,6 @@ class Lists:
         labels = list(map(noun.column, self._columns))
         if self._adds_cohort:
             labels.append(record.settings.display.cohort or "cohort")
-        contacts = ["last contact", "contact note"] if "_last_contact" in ranked.columns else []
         return ListHeading(
             title=record.settings.display.title or f"{noun.students[0].upper()}{noun.students[1:]} at risk",
             outcome=outcome(record, 1),
@@ -214,7 +222,7 @@ class Lists:
             identity=self._identity,
             name=self._name,
             per=[self._columns.index(name) for name in self._per],
-            optional_columns=[*self._optional, *contacts],
+            optional_columns=self._optional,
             student=noun.student,
             event=noun.event,
             cohort=noun.cohort,

@@ -92,7 +92,9 @@ def publish_night(
             delivery = Delivery(claimant, tables.students, per, files, sink, run_id) if files else None
             lists = None
             if delivery and not delivery.newer_night:
-                lists = Lists(job, tables.students, per, delivery, sink)
+                lists = Lists(
+                    claimant, tables.students, per, delivery, sink, has_contacts=contacts is not None
+                )
 
         assert job.log.roster_counts is not None
         students = job.log.roster_counts.students

@@ -13,6 +13,7 @@ import pytest
 
 REASONS = ["reason 1", "reason 2", "reason 3"]
 SILENT, ACTIVE, OTHER = "Silent, and still at risk", "Resumed or continued work", "Other reasons"
+_AS_HIGH = "The risk may be as high as before."
 _WHEN = r"(?P<when> (?:up to|in|on) (?:week|day)s? \d.*?)"
 _WHO = r"(?P<who>most|\d+% of) classmates(?P<same_point> at the same point)?"
 
@@ -27,6 +28,7 @@ class Term:
     """By id: `cohort`, `person`, `advisor`, `origin`, `start`, `close`, `exit`, and any attributes."""
     step: int
     lead: int = 28
+    has_end: bool = False
     event: str = "event"
     cohort: str = "course"
     training: pd.DataFrame | None = None
@@ -302,7 +304,7 @@ class _Night:
             expected = "Left", f"Has left the {cohort}."
         elif student.status == "no_data":
             why_not = "Could not be scored, because of a fault in the data."
-            expected = OTHER, f"{why_not} The risk may be as high as before."
+            expected = OTHER, f"{why_not} {_AS_HIGH}"
         elif not student.get("eligible", True):
             expected = OTHER, "Is no longer eligible for the list."
         elif pd.isna(student["rank"]):
@@ -310,6 +312,11 @@ class _Night:
             assert student.close <= self.now or is_ranked_elsewhere
             is_over = student.close <= self.now
             expected = OTHER, f"The {cohort} is over." if is_over else f"Is now ranked for another {cohort}."
+            if is_over and not self.term.has_end:
+                last = f"{self.unit} {student.elapsed:.0f}" + " since joining" * bool(
+                    student.start > student.origin
+                )
+                expected = OTHER, f"Is past {last}, the last that the model covers. {_AS_HIGH}"
         else:
             self._check_work(group, why, student)
             self.seen[group] += 1

@@ -128,5 +128,6 @@ def test_kdd_events(spark, real_data, tmp_path):
         )
         term = Term(rows, roster.assign(advisor=advisor), step=1)
         publish_and_recount(recount, models[week >= 3], tables, term, as_of, days(as_of), tmp_path)
-    assert [kind for kind in [*EVERY_TERM_HAS, "The course is over."] if not recount.seen[kind]] == []
+    finished = "Is past day 30, the last that the model covers. The risk may be as high as before."
+    assert [kind for kind in [*EVERY_TERM_HAS, finished] if not recount.seen[kind]] == []
     print(recount.seen)

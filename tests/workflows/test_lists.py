@@ -120,7 +120,12 @@ def test_every_statement_is_true_of_the_raw_rows(nights, roster):
     for number, lists in (2, "first lists"), (4, "lists"):
         scores = published(nights[0] / "scores", week(number))
         scores = scores.set_index(scores[ID].astype(str))
-        recount.check(Term(events, students, 7), 7 * number, scores, read_workbooks(nights[0] / lists, [ID]))
+        recount.check(
+            Term(events, students, 7, has_end=True),
+            7 * number,
+            scores,
+            read_workbooks(nights[0] / lists, [ID]),
+        )
     assert recount.seen["reason"] > 8 * TOP
     assert recount.seen["late joiner"]
     assert recount.seen["more is worse"]

@@ -107,3 +107,16 @@ def test_a_note_reaches_one_advisor_and_nothing_shows_the_control_group(spark, t
         first.probability[listed.index].tolist()
     )
     spark.sql(f"DROP TABLE {table}")
+
+
+def test_a_rerun_of_the_first_night_with_advisors_gives_the_same_lists(spark, tmp_path):
+    model, events, roster = frozen(2)
+    tables = to_spark(spark, events), to_spark(spark, roster.assign(tutor=roster.advisor))
+    options = {"out": tmp_path / "scores", "top": 15}
+    publish(model, *tables, as_of="2025-09-10", list=tmp_path / "all.csv", **options)
+    runs = []
+    for _ in range(2):
+        publish(model, *tables, as_of="2025-09-12", per="tutor", list=tmp_path / "{tutor}.xlsx", **options)
+        runs.append({file.name: file.read_bytes() for file in tmp_path.glob("*.xlsx")})
+    assert len(runs[0]) == 3
+    assert runs[0] == runs[1]

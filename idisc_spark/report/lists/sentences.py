@@ -51,6 +51,8 @@ class Facts(NamedTuple):
     """How many of the periods the risk leaves out, because the cohort was quiet."""
     has_outrun: bool
     """Whether the student has completed periods beyond the model's last, whose events are not counted."""
+    has_end: bool
+    """Whether it is known when the course ends. If not, it runs until the model's last period."""
 
     @property
     def periods(self) -> int:

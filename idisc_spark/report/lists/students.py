@@ -103,7 +103,7 @@ def why_came_off(
     if now.status == "left":
         return Departure.LEFT, f"Has left the {heading.cohort}."
     if now.facts is None or now.rank is None:
-        return Departure.OTHER, _why_not_ranked(now, heading)
+        return Departure.OTHER, _why_not_ranked(now, heading, sentences)
     assert heading.previous is not None
     departure, what_they_did = _work_since(now.facts, heading.previous.instant, events_before, sentences)
     if departure is Departure.SILENT and not (now.is_above_classmates or now.probability >= _AT_RISK):
@@ -115,7 +115,7 @@ def why_came_off(
     return departure, " ".join([f"{what_they_did}.", f"{standing}.", *sentences.caveats(now.facts)])
 
 
-def _why_not_ranked(now: Standing, heading: ListHeading) -> str:
+def _why_not_ranked(now: Standing, heading: ListHeading, sentences: Sentences) -> str:
     """Say why a student who has not left has no rank tonight."""
     if now.status == "not_started":
         return f"Could not be scored, as they now have no complete {heading.unit}."
@@ -127,6 +127,9 @@ def _why_not_ranked(now: Standing, heading: ListHeading) -> str:
         return f"Was contacted ({now.last_contact}), and can return to the list later."
     if now.course_running:
         return f"Is now ranked for another {heading.cohort}."
+    if now.facts and not now.facts.has_end:
+        last = sentences.period(now.facts.periods, now.facts)
+        return f"Is past {last}, the last that the model covers. The risk may be as high as before."
     return f"The {heading.cohort} is over."
 
 

@@ -48,6 +48,7 @@ _FACTS = pa.struct(
         "joined_late": pa.bool_(),
         "skipped": pa.int32(),
         "has_outrun": pa.bool_(),
+        "has_end": pa.bool_(),
     }
 )
 COLUMN_TYPES = {
@@ -190,6 +191,7 @@ def _facts_column(facts: ListFacts, windows: Windows, skipped: int, task: Scorin
         "joined_late": windows.lateness > 0,
         "skipped": np.full(students, skipped),
         "has_outrun": windows.has_outrun(task.as_of, task.predictor.value.grid.periods),
+        "has_end": ~np.isnan(windows.end),
     }
     return _structs(fields, _FACTS)
 

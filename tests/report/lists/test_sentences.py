@@ -39,7 +39,7 @@ def sentences(lead="", features=FEATURES, **nouns):
 
 def facts(by_period, *risks, **fields):
     events = np.array(by_period, np.float32)
-    usual = Facts(list(risks), 0.3, events, events, 0, 7, 7 * len(events), False, 0, False)
+    usual = Facts(list(risks), 0.3, events, events, 0, 7, 7 * len(events), False, 0, False, True)
     return usual._replace(**fields)
 
 
@@ -139,6 +139,19 @@ def test_with_no_time_mode_work_is_the_growth_of_the_count():
         "2 more events than for the last list",
         "No further event since the last list",
     ]
+
+
+@pytest.mark.parametrize(
+    ("has_end", "why"),
+    [
+        (True, "The course is over."),
+        (False, "Is past week 2, the last that the model covers. The risk may be as high as before."),
+    ],
+)
+def test_a_course_is_called_over_only_if_its_end_is_known(has_end, why):
+    student = facts([1, 0], has_end=has_end)
+    now = Standing("scored", 0.9, student, None, 40, False, False, True, None, [], None, None)
+    assert why_came_off(now, 0, HEADING, sentences()) == (Departure.OTHER, why)
 
 
 def test_a_holiday_is_named():
