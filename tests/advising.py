@@ -88,6 +88,7 @@ def figures_of(rows, unit):
     rows = rows[rows["rank"].notna()]
     rows = rows.assign(lead=rows.periods_to_exit.where(rows.flagged & (rows.periods_to_exit > 0)))
     units = rows.groupby(unit)[["flagged", "positive", "lead", "periods_to_exit"]].max()
+    units.loc[units.flagged, "positive"] = rows[rows.flagged].groupby(unit).positive.max()
     return {
         "ranked": len(units),
         "flagged": units.flagged.sum(),

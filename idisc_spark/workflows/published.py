@@ -191,11 +191,13 @@ def _judge_groups(ranked: DataFrame, name: str, index: int) -> dict[str, dict[st
 def _judge_slices(ranked: DataFrame, unit: str) -> dict[str, dict[str, Any]]:
     """Work out the figures of each value of `slice`, counting each value of the column `unit` once.
 
-    A unit is flagged if any of its rows is, and positive if any of them is. Its lead runs from its earliest
-    listing to the exit from that course. The figures also have `on_roster`, a count for the caller.
+    A unit is flagged if any of its rows is. It is positive if any of its flagged rows is or, having none,
+    if any row is. Its lead runs from its earliest listing to the exit from that course. The figures also
+    have `on_roster`, a count for the caller.
     """
     units = ranked.groupBy("slice", F.col(unit).alias("unit")).agg(
-        *(F.max(name).alias(name) for name in ("person", "flagged", "label", "on_roster")),
+        *(F.max(name).alias(name) for name in ("person", "flagged", "on_roster")),
+        F.expr("coalesce(max(if(flagged, label, NULL)), max(label)) AS label"),
         F.expr("max(exit IS NOT NULL) AS leaves"),
         F.expr("max(if(flagged AND exit > night, (exit - night) / _step, NULL)) AS lead"),
     )

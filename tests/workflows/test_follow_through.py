@@ -10,6 +10,7 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 from idisc_spark import Contacts, IDisc, IDiscError, Simulation, flag_top, publish
+from idisc_spark.core.validate.impact import compare_groups
 from idisc_spark.report.follow_up import follow_up_section
 from tests.advising import assert_figures_agree, impact_of, in_control, listed
 from tests.frames import open_term, to_pandas, to_spark
@@ -137,4 +138,24 @@ def test_oulad_shows_no_effect_of_calls_that_were_never_made(spark, real_data, t
     impact = evaluation["impact"]
     for group, figures in impact_of(nights).items():
         assert impact[group] == pytest.approx(figures | {"unknown": 0})
-    assert np.prod(impact["interval"]) < 0
+
+    # One draw in 20 shows an effect by chance, so the claim is about many. The first is the one published.
+    redrawn = list(impacts_of_other_draws(nights[nights.status == "scored"], key, top=60, draws=400))
+    assert redrawn[0]["interval"] == pytest.approx(impact["interval"])
+    coverage = np.mean([np.prod(draw["interval"]) < 0 for draw in redrawn])
+    print(f"No effect is shown in {coverage:.1%} of the draws")
+    assert 0.92 <= coverage <= 0.98
+    assert np.mean([draw["difference"] for draw in redrawn]) == pytest.approx(0, abs=0.003)
+
+
+def impacts_of_other_draws(nights, key, top, draws):
+    """Walk down each region's lists again with each seed. No outcome depends on who was listed."""
+    nights = nights.assign(safety=-nights.probability.round(12)).sort_values(["night", "safety", *key])
+    near_the_cut = nights.drop_duplicates(["night", "person"]).groupby(["night", "region"]).head(2 * top)
+    for seed in range(draws):
+        rows = near_the_cut.assign(
+            takes_place=[not in_control(one, 0.2, seed) for one in near_the_cut.person]
+        )
+        ahead = rows.groupby(["night", "region"]).takes_place.cumsum() - rows.takes_place
+        groups = rows[ahead < top].drop_duplicates("person").groupby("takes_place").positive
+        yield compare_groups(groups.size().to_numpy()[None, ::-1], groups.sum().to_numpy()[None, ::-1])

@@ -31,7 +31,8 @@ def published_lists_section(evaluation: JsonObject) -> Section:
         "who were ranked had it. Reach is how many of those with that outcome were listed. Lead is the "
         "median time from being listed to leaving. These show whom the lists found, and not whether that "
         "helped: calls that work lower the precision. Over the term each person counts once, and has the "
-        "outcome if they had it in any course for which they were ranked. A dash stands for too few people."
+        "outcome if they had it in a course for which they were listed or, if never listed, ranked. A dash "
+        "stands for too few people."
     )
     tables = [
         _list_table("The lists over the term", "", {"everyone": evaluation["term"]}, unit, terms),
@@ -61,11 +62,14 @@ def _impact_sentences(impact: JsonObject, outcome: str) -> list[str]:
         fewest, likeliest, most = (-fall * listed["people"] for fall in (high, impact["difference"], low))
         meaning = (
             f"So about {likeliest:,.0f} of the listed were spared that outcome ({fewest:,.0f} to "
-            f"{most:,.0f}). Lists that do nothing would get this answer in one term out of 40."
+            f"{most:,.0f}). Lists that do nothing would get a yes in one term out of 40."
         )
     elif low > 0:
         answer = "No: the listed did worse."
-        meaning = "Look at what was done with the lists, and check that every outcome was recorded alike."
+        meaning = (
+            "Lists that do nothing would get this answer in one term out of 40. Still, look at what was done "
+            "with them, and check that every outcome was recorded alike."
+        )
     else:
         answer = "No effect was shown."
         meaning = (

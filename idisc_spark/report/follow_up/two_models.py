@@ -25,8 +25,8 @@ def two_models_section(model_id: str, against: JsonObject) -> Section:
         )
         if overall["overlap"] is not None:
             details.append(
-                f"Of the {overall['flagged']:,} people whom the new model would have listed then, the old "
-                f"one would have listed {format_percent(overall['overlap'])} too."
+                f"Of the {overall['flagged']:,} places on the new model's lists then, "
+                f"{format_percent(overall['overlap'])} go to people whom the old one would have listed too."
             )
     by_horizon = against["by_horizon"]
     better = sum(figures["interval"][0] > 0 for figures in by_horizon.values())

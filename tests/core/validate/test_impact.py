@@ -95,7 +95,9 @@ def test_the_interval_covers_the_planted_effect(persuaded, called_part, effect):
     assert np.mean(on_the_listed) == pytest.approx(effect, abs=0.004)
 
     low, high = np.transpose([compared_by(term, "control")["interval"] for term in terms])
-    assert 0.92 <= np.mean((low <= effect) & (effect <= high)) <= 0.98
+    coverage = np.mean((low <= effect) & (effect <= high))
+    print(f"Effect {np.mean(on_the_listed):.3f}, {called_part:.0%} called: covered in {coverage:.1%}")
+    assert 0.92 <= coverage <= 0.98
 
     if called_part < 1 and not persuaded:  # The comparison that the control group replaces.
         gaps = [compared_by(term[~term.control], "called")["difference"] for term in terms]
