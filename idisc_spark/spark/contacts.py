@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -15,7 +17,7 @@ from idisc_spark.records.selection import ContactCounts
 
 from .columns.expressions import quoted
 from .columns.forms import infer_formats
-from .columns.values import MALFORMED, Field, find_field, instant_of, require_field, text_of
+from .columns.values import MALFORMED, Field, find_field, has_value, instant_of, require_field, text_of
 from .executor.spellings import KEY_SEPARATOR
 from .people import joined_text, loose_parts, person_columns, person_of
 
@@ -57,16 +59,23 @@ class MatchedContacts:
     def add_latest(self, scores: DataFrame) -> DataFrame:
         """Give each row of `scores` the instant of its `_person`'s `_last_contact`, and the `_contact_note`.
 
-        A note on one enrolment is for that enrolment's advisor, so a row on another list does not get it.
+        Notes with the same date are joined, as their order is not known. One that was matched by key is for
+        that enrolment's advisor, so a row on another list does not get it.
         """
         used = self.rows.where("status = 'used'").groupBy("_person")
-        latest = used.agg(F.max(F.struct("instant", "note", "list")).alias("_contact"))
-        contact = F.col("_contact")
-        may_read = contact["list"].isNull() | (contact["list"] == _list_of(scores, self.per))
+        contacts = F.collect_set(F.struct("instant", "note", "list"))
+        latest = used.agg(F.max("instant").alias("_last_contact"), contacts.alias("_contacts"))
+        own_list = _list_of(scores, self.per)
+
+        def is_shown(contact: Column) -> Column:
+            may_read = contact["list"].isNull() | (contact["list"] == own_list)
+            return may_read & (contact["instant"] == F.col("_last_contact"))
+
+        notes = F.array_join(F.sort_array(F.filter("_contacts", is_shown)["note"]), " / ")
         return scores.join(F.broadcast(latest), "_person", "left").select(
             *map(quoted, scores.columns),
-            contact["instant"].alias("_last_contact"),
-            F.when(may_read, contact["note"]).alias("_contact_note"),
+            "_last_contact",
+            F.when(notes != "", notes).alias("_contact_note"),
         )
 
     def account(self) -> tuple[ContactCounts, list[str]]:
@@ -131,11 +140,13 @@ def match_contacts(
         (F.col(MALFORMED).isNotNull() if MALFORMED in table.columns else F.lit(False)).alias("is_malformed"),
     ).where("is_malformed OR key != '' OR date IS NOT NULL")
 
-    known = roster.select(
+    # Rows whose person is a word such as NA are different people, so that word names none of them.
+    is_named = reduce(and_, (has_value(require_field(roster, name, "key", "the roster")) for name in names))
+    known = roster.where(is_named).select(
         key_in(roster).alias("key"),
         person_of(roster, person, settings.key, "the roster").alias("person"),
         (F.lit(None).cast("string") if has_person else _list_of(roster, per)).alias("list"),
-    ).where("key != ''")
+    )
     by_spelling = known.groupBy(loose_parts(F.col("key")).alias("spelling")).agg(
         F.collect_set(F.struct("key", "person", "list")).alias("alike")
     )

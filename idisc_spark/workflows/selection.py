@@ -85,8 +85,9 @@ class Selection:
         return SelectionCounts(other_courses, paused, contacts, share, seed, held_back, examples)
 
     def control_changes(self, sink: Sink, claimant: Claimant) -> list[str]:
-        """Write a warning if people of the last stored night's control group can be listed tonight."""
-        earlier_nights = claimant.nights_before(sink.dates())
+        """Warn if people can be listed who were held back on the last night, or in this one's last run."""
+        dates, tonight = sink.dates(), claimant.job.as_of
+        earlier_nights = [tonight] if tonight in dates else claimant.nights_before(dates)
         record = sink.record_of(earlier_nights[0]) if earlier_nights else None
         earlier = (record or {}).get("selection") or {}
         share, seed, control = earlier.get("control_share"), earlier.get("control_seed"), self._control

@@ -16,7 +16,7 @@ from tests.frames import to_spark
 
 CLOCK = Clock("Europe/London", calendar=True)
 ROSTER = pd.DataFrame(
-    {"id": range(1, 7), "who": ["007", "007", "s2", "005Ab", "005aB", None], "advisor": list("ABAAAA")}
+    {"id": range(1, 7), "who": ["007", "007", "s2", "005Ab", "005aB", "NA"], "advisor": list("ABAAAA")}
 )
 
 
@@ -39,6 +39,8 @@ def test_a_workbook_with_typing_mistakes(spark, tmp_path):
         ("007", datetime(2026, 10, 20), "on the night itself"),
         (" S2 ", datetime(2026, 10, 19, 23, 30), None),
         ("005aB", datetime(2026, 10, 2), "0123"),
+        ("005aB", datetime(2026, 10, 2), "later that day"),
+        ("NA", datetime(2026, 10, 2), "could be anyone with no id"),
         ("005ab", datetime(2026, 10, 2), "could be either"),
         (None, None, None),
         (99, datetime(2026, 10, 2), "a private note"),
@@ -53,11 +55,11 @@ def test_a_workbook_with_typing_mistakes(spark, tmp_path):
         1: ("2026-10-14", '=HYPERLINK("x")\nSaid <b>no</b>'),
         2: ("2026-10-14", '=HYPERLINK("x")\nSaid <b>no</b>'),
         3: ("2026-10-19T23:30:00", None),
-        5: ("2026-10-02", "0123"),
+        5: ("2026-10-02", "0123 / later that day"),
     }
-    assert counts == ContactCounts(used=4, later=1, unknown_key=2, unreadable_date=2, malformed=0)
+    assert counts == ContactCounts(used=5, later=1, unknown_key=3, unreadable_date=2, malformed=0)
     assert sentences == [
-        'Not on the roster: "005ab", "99".',
+        'Not on the roster: "005ab", "99", "NA".',
         'Not a date: "" for "005Ab", "last Tuesday" for "005Ab".',
     ]
 
