@@ -130,8 +130,8 @@ def _was_fitted_on(record: Record, outcomes: Outcomes, clock: Clock) -> bool:
         first, last = map(clock.instant, record.training.dates)
         overlaps = any(group.first_start <= last and group.last_close > first for group in outcomes.groups)
         return overlaps and bool(shared or not record.cohorts)
-    # Without dates, a name may be used every year, but hardly by just as many students.
-    is_same_size = any(cohort.students == sizes[cohort.name] for cohort in shared)
+    # Without dates, a name may be used every year, but most cohorts will then differ in size.
+    is_same_size = sum(cohort.students == sizes[cohort.name] for cohort in shared) > len(shared) / 2
     return is_same_size or record.training.students.classes == outcomes.accounting().classes
 
 

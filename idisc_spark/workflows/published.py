@@ -1,6 +1,7 @@
 """The lists that were really published, judged against the outcomes. It needs no model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -135,6 +136,7 @@ def _students(log: Log, tables: Tables, label: Column, by_count: int) -> DataFra
         # An exit at the course's end is an ordinary finish.
         F.expr("if(_exit >= _end, NULL, _exit)").alias("exit"),
         "_origin",
+        "_end",
         "_step",
         *(f"_by{index}" for index in range(by_count)),
     )
@@ -154,10 +156,14 @@ def _beside_outcomes(stored: DataFrame, students: DataFrame, log: Log, as_of: Wh
     """Join the `students` to their stored rows that have a rank, or that reached the cut, up to `as_of`.
 
     The rows gain `night`, which is an instant. A student who is no longer on the roster stays, with no label.
-    A night from before a student's course began is left out, as it is about an earlier use of that key.
+    A night outside a student's course is left out: it is about another use of that key, or is too late for
+    a call to matter.
     """
     dates = [row.as_of for row in stored.select("as_of").distinct().collect()]
-    instants = {date: log.clock.instant(date, "A stored night's `as_of`") for date in dates}
+    instants = {"": 0.0}  # An empty map would have no type.
+    for date in dates:
+        with suppress(IDiscError):  # Another job's nights may be numbers where these are dates.
+            instants[date] = float(log.clock.instant(date))
     night = F.create_map(*(F.lit(part) for entry in instants.items() for part in entry))[F.col("as_of")]
     arms = ["control", "control_share", F.coalesce("reached_cut", "flagged").alias("reached_cut")]
     rows = stored.select(
@@ -165,13 +171,13 @@ def _beside_outcomes(stored: DataFrame, students: DataFrame, log: Log, as_of: Wh
         night.alias("night"),
         *("as_of", "probability", "rank", "flagged"),
         *(arms if has_control(stored) else [F.col("flagged").alias("reached_cut")]),
-    ).where("rank IS NOT NULL OR reached_cut")
+    ).where("night IS NOT NULL AND (rank IS NOT NULL OR reached_cut)")
     if as_of is not None:
         rows = rows.where(F.col("night") <= log.as_of)
     defaults = {"person": F.col("student"), "label": F.lit(UNLABELLED), "in_scope": F.lit(True)}
     return (
         rows.join(students, "student", "left")
-        .where("coalesce(night >= _origin, true)")
+        .where("coalesce(night >= _origin, true) AND coalesce(night <= _end, true)")
         .withColumn("on_roster", F.col("person").isNotNull())
         .withColumns({name: F.coalesce(name, default) for name, default in defaults.items()})
     )

@@ -137,5 +137,6 @@ def test_what_cannot_be_judged_is_refused(spark, term, tmp_path):
         judged(spark, term, tmp_path / "elsewhere")
     with pytest.raises(IDiscError, match="No outcome is known yet"):
         judged(spark, term, overrides=["modes.0.origin=2999-01-01"])
-    with pytest.raises(IDiscError, match="ranks a student of this roster"):
-        judged(spark, term, overrides=["modes.0.origin=2025-11-01"])
+    for dates in ["modes.0.origin=2025-11-01"], ["modes.0.origin=2025-07-01", "modes.0.end=course_start"]:
+        with pytest.raises(IDiscError, match="ranks a student of this roster"):
+            judged(spark, term, overrides=dates)

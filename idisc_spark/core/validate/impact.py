@@ -27,10 +27,11 @@ def compare_groups(people: np.ndarray, positives: np.ndarray) -> dict[str, Any]:
     among the early crossers. The figures are None if either group has too few people.
     """
     has_both = people.all(axis=1)
-    people, positives = people[has_both], positives[has_both]
+    if has_both.any():
+        people, positives = people[has_both], positives[has_both]
     listed, control = ({"people": int(count), "rate": None} for count in people.sum(axis=0))
     impact = {"listed": listed, "control": control}
-    if people.sum(axis=0).min() < FEWEST_PEOPLE:
+    if not has_both.any() or people.sum(axis=0).min() < FEWEST_PEOPLE:
         return impact | dict.fromkeys(("difference", "interval", "smallest_effect"))
 
     weights = people.prod(axis=1) / people.sum(axis=1)  # Mantel and Haenszel's: (strata,).

@@ -56,6 +56,7 @@ def test_a_share_that_changed_makes_no_effect():
 def test_no_rate_is_of_fewer_than_five_people():
     impact = compared([50, 4], [30, 3])
     assert [impact["listed"]["rate"], impact["control"]["rate"], impact["difference"]] == [None] * 3
+    assert compared([3, 0], [1, 0])["listed"] == {"people": 3, "rate": None}
 
 
 def test_a_call_changes_nothing_before_its_day_or_for_anyone_else():
