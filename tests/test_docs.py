@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from idisc_spark import IDisc, Simulation
@@ -85,11 +86,19 @@ def test_python_page(spark):
 
 @pytest.mark.heavy
 def test_term_page(spark, tmp_path):
-    run_page("term.md", spark)
-    flagged = spark.read.parquet(str(tmp_path / "scores")).where("flagged")
-    assert [tuple(row) for row in flagged.groupBy("status").count().collect()] == [("scored", 2 * 30 * 20)]
+    names = run_page("term.md", spark)
+    flagged = pd.read_parquet("scores").query("flagged").merge(pd.read_parquet("this-year/students"))
+    assert flagged.person_id.nunique() == len(flagged) == 2 * 30 * 20
     assert len(list(Path("lists").glob("*.xlsx"))) == len(list(Path("pages").glob("*.html"))) == 30
-    assert json.loads(Path("evaluation.json").read_text())["splits"]["saved"]["overall"]["model"]["auc"] > 0.7
+
+    planted = (
+        flagged.dropout.mean()
+        - names["this_year"].tables()[1]["dropout"].to_numpy()[flagged.enrolment_id].mean()
+    )
+    low, high = json.loads(Path("impact.json").read_text())["impact"]["interval"]
+    assert low < planted < high < 0
+    assert "<b>Yes. Of the 1,200 people who were listed" in Path("report/report.html").read_text()
+    assert json.loads(Path("comparison.json").read_text())["against"]["overall"]["auc"] > 0.65
 
 
 @pytest.mark.heavy
