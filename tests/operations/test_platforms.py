@@ -47,6 +47,8 @@ def pipeline(term, local_auc, tmp_path):
         assert results["table_rows"] == len(term.scores)
         assert results["saved"] == pytest.approx(local_auc, abs=1e-3)
         assert len(results["splits"]) == 2
+        assert results["contacts"] == 20
+        assert results["listed"] == pd.read_parquet(tmp_path / "scores").flagged.sum()
         return results
 
     return checked

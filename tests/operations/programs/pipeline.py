@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from idisc_spark import IDisc, IDiscModel, publish
+from idisc_spark import Contacts, IDisc, IDiscModel, publish
 from idisc_spark.cli.session import command_session
 
 
@@ -34,8 +34,11 @@ idisc = IDisc.from_config(config)
 events, students = idisc.read(spark)
 idisc.fit(events, students).save(f"{out}/model")
 model = IDiscModel.load(f"{out}/model")
-publish(
-    model, events, students, out=f"{out}/scores", as_of=as_of, top=3, per="course", list=f"{out}/list.csv"
+calls = students.where("enrolment_id < 20").selectExpr("enrolment_id", f"date_sub('{as_of}', 1) AS day")
+lists = {"top": 3, "per": "course", "list": f"{out}/list.csv", "control": "20%"}
+people = model.adjusted(person="person_id")
+run = publish(
+    people, events, students, out=f"{out}/scores", as_of=as_of, contacts=Contacts(calls, date="day"), **lists
 )
 table = f"scores_{ansi}"
 for _ in range(2):
@@ -45,6 +48,8 @@ results = {
     "connect": "connect" in type(spark).__module__,
     "table_rows": int(spark.table(table).count()),
     "saved": model.evaluate(events, students, top=3)["splits"]["saved"]["overall"]["model"]["auc"],
+    "contacts": run.selection.contacts.used,
+    "listed": idisc.evaluate_scores(events, students, f"{out}/scores")["impact"]["listed"]["people"],
     "splits": list(idisc.evaluate(events, students)["splits"]),
 }
 Path(out, "results.json").write_text(json.dumps(results))
