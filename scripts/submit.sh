@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Run a job with spark-submit, and ship this package with it, and in cluster mode a local config too.
 set -euo pipefail
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+root=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 usage() {
   cat <<'USAGE'
