@@ -46,7 +46,7 @@ class EarlierLists:
     def has_made(self, ledger: Ledger) -> bool:
         """Tell whether the ledger's lists were made from this sink's scores, as far as the ledger says."""
         run_ids = (run["run_id"] for as_of in ledger.listed for run in self.runs(as_of))
-        return ledger.last_run is None or ledger.last_run in map(run_digest, run_ids)
+        return not ledger.runs or any(run_digest(run_id) in ledger.runs for run_id in run_ids)
 
     def key_digest(self, scores: DataFrame, run_id: Column) -> Column:
         """Hash each key with a run's id. That is kept with the scores, so the ledger alone names nobody."""

@@ -13,7 +13,7 @@ from idisc_spark.report.lists.content import ListDocument
 from idisc_spark.report.lists.file_names import Values
 from idisc_spark.report.lists.files import ListFiles, Written
 from idisc_spark.report.lists.ledger import Ledger
-from idisc_spark.spark.columns.values import Field, require_field
+from idisc_spark.spark.columns.values import Field, find_field, require_field
 from idisc_spark.spark.list_values import list_value
 
 from .ownership import Claimant
@@ -58,9 +58,7 @@ class Delivery:
 
     def listed_digests(self, ranked: DataFrame) -> list[tuple[str, str]]:
         """Return the file's name and the ledger's digest for each student who is flagged tonight."""
-        digest = self._earlier.key_digest(ranked, F.lit(self._run_id))
-        rows = ranked.where("flagged").select(digest, *map(list_value, self._file_fields(ranked))).collect()
-        return [(self.names.get(tuple(row[1:]), ""), row[0]) for row in rows]
+        return self._digests_by_file(ranked.where("flagged"))
 
     def deliver(
         self, sheets: dict[str, ListDocument], changes: ListChanges, listed: list[tuple[str, str]]
@@ -81,8 +79,15 @@ class Delivery:
             return None
         # A rerun of tonight needs the night before.
         nights = {night: digests for night, digests in ledger.listed.items() if night == self.previous_as_of}
-        nights[as_of] = sorted(digest for name, digest in listed if name in delivered)
-        self.files.write_ledger(replace(ledger, listed=nights, last_run=run_digest(self._run_id)))
+        held = [digest for name, digest in listed if name in delivered]
+        # An advisor whose file could not be written still has the previous list.
+        if (failed := sheets.keys() - delivered) and self.previously_flagged is not None:
+            held += [
+                digest for name, digest in self._digests_by_file(self.previously_flagged) if name in failed
+            ]
+        nights[as_of] = sorted(held)
+        runs = [*ledger.runs[-1:], run_digest(self._run_id)]
+        self.files.write_ledger(replace(ledger, listed=nights, runs=runs))
         return replace(changes, files=len(delivered), path_id=self.files.id)
 
     def outcome(self) -> list[str]:
@@ -124,7 +129,7 @@ class Delivery:
             if not is_same_job and not claimant.may_succeed(owner) and self.files.has_lists(ledger):
                 raise claimant.refusal(f"The lists at {self.files.path}", "--list")
         if not self._earlier.has_made(ledger):
-            is_same_job, ledger = False, replace(ledger, listed={}, last_run=None)
+            is_same_job, ledger = False, replace(ledger, listed={}, runs=[])
         others = set(ledger.inherited) if is_same_job else ledger.names
         inherited = sorted(others.difference(names))
         return replace(ledger, inherited=inherited, owner=claimant.owner, roster_sample=claimant.sample)
@@ -137,23 +142,30 @@ class Delivery:
             later = list(filter(self._earlier.runs, claimant.nights_after(self._sink.dates())))
         if not later or not self.files.has_lists(ledger):
             return None
-        # Where time is a number, each term counts from 0 again.
-        is_same_clock = claimant.job.record.calendar or claimant.has_most_of(ledger.roster_sample)
+        # Where time is a number, each term counts from 0 again, with other students or in a new place.
+        is_same_clock = claimant.job.record.calendar or (
+            claimant.has_most_of(ledger.roster_sample) and self._earlier.has_made(ledger)
+        )
         return later[-1] if is_same_clock else None
 
     def _recipients(self, roster: DataFrame) -> set[Values]:
         """Return each combination of values on the roster that has a file."""
         if not self._file_columns:
             return {()}
-        fields = {f"value{index}": field for index, field in enumerate(self._file_fields(roster))}
+        fields = {
+            f"value{index}": require_field(roster, name, "--per", "the roster")
+            for index, name in enumerate(self._file_columns)
+        }
         # `list_value` is slow, so it gets each spelling once.
         spellings = roster.select(*(field.column.alias(alias) for alias, field in fields.items())).distinct()
         values = [list_value(field._replace(column=F.col(alias))) for alias, field in fields.items()]
         return set(map(tuple, spellings.select(*values).collect()))
 
-    def _file_fields(self, students: DataFrame) -> list[Field]:
-        """Return the columns that choose each student's file."""
-        return [require_field(students, name, "--per", "the roster") for name in self._file_columns]
+    def _digests_by_file(self, scores: DataFrame) -> list[tuple[str, str]]:
+        """Return the name of each student's file, or "" if they have none, and their digest for tonight."""
+        recipient = [group_column(find_field(scores, name)) for name in self._file_columns]
+        rows = scores.select(self._earlier.key_digest(scores, F.lit(self._run_id)), *recipient).collect()
+        return [(self.names.get(tuple(row[1:]), ""), row[0]) for row in rows]
 
 
 def group_column(field: Field | None) -> Column:

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 
 from idisc_spark import IDiscError, publish
 from idisc_spark.cli import main
+from idisc_spark.io import stores
 from idisc_spark.workflows.recipients import Delivery
 from tests.frames import to_spark
 
@@ -136,6 +137,33 @@ def test_an_advisor_who_deletes_the_ledger_stops_nothing(term, tmp_path):
     assert run.lists.since == "2025-09-11"
     assert set(lists(tmp_path)["all"].as_of) == {"2025-09-12"}
     assert (tmp_path / "lists/all (edited before 2025-09-12).csv").read_bytes() == before
+
+
+def test_an_advisor_who_missed_a_night_is_compared_with_the_list_that_they_have(term, folder, monkeypatch):
+    before, rename = lists(folder)["advisor-1"], stores.ArrowStore.rename
+
+    def locked(store, source, target):
+        if "advisor-1" in target and "advisor-10" not in target:
+            raise PermissionError(13, "in use")
+        rename(store, source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(stores.ArrowStore, "rename", locked)
+        with pytest.raises(IDiscError, match="The scores were published, and"):
+            night(term, folder, 12, top=1)
+
+    night(term, folder, 13)
+    now = lists(folder)["advisor-1"]
+    assert now.change.eq("still").tolist() == now[ID].isin(before[ID]).tolist()
+    assert now.change.eq("still").sum() > 1
+
+
+def test_a_run_that_died_before_its_record_does_not_disown_the_lists(term, folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("idisc_spark.io.sinks.FolderSink.keep", lambda *_: None)
+        night(term, folder, 12)
+    night(term, folder, 13, students=term.students.replace("advisor-1", "advisor-99"))
+    assert "advisor-1" not in lists(folder)
 
 
 def test_the_next_terms_roster_has_the_places_and_hears_nothing_of_the_last(term, folder):

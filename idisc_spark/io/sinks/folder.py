@@ -14,6 +14,7 @@ from pyspark.sql import types as T
 
 from idisc_spark.errors import IDiscError
 from idisc_spark.io import storage
+from idisc_spark.progress import logger
 from idisc_spark.records.run import Run
 from idisc_spark.spark.columns.expressions import quoted
 from idisc_spark.spark.executor.pass_counts import PASS_COUNTS
@@ -107,7 +108,8 @@ class FolderSink(Sink):
         try:
             wide = with_fields(night, self._all_fields(night))
             self.nights.write(wide, as_of, self._key_columns(wide), 0, mark, confirm)
-        except IDiscError:
+        except Exception:  # Tonight is published, and should not fail for an earlier night's sake.
+            logger.warning("The night %s was not given the new columns. The next run will try again.", as_of)
             return False
         finally:
             storage.discard(self.nights.scratch(mark))

@@ -27,8 +27,8 @@ class Ledger:
     owner: Owner | None = None
     roster_sample: list[int] = field(default_factory=list)
     """The hashes of some keys on the owner's roster, whatever those students' risk."""
-    last_run: str | None = None
-    """A digest of the id of the run that last delivered here."""
+    runs: list[str] = field(default_factory=list)
+    """Digests of the ids of the last two runs that delivered here. The last can have died with no record."""
     listed: dict[str, list[str]] = field(default_factory=dict)
     """For the last two nights delivered, a digest of each listed student's key, salted with the run's id."""
 
