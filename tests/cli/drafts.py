@@ -55,11 +55,11 @@ def draft_without_spark(events, roster):
         def days(column):
             if not calendar:
                 return column.numbers.astype(float) // 1
-            instants = pd.to_datetime(column.texts, utc=True, format="ISO8601")
+            instants = pd.to_datetime(column.texts, utc=True, format="ISO8601", errors="coerce")
             return (instants - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1) // 1
 
         students = samples["students"]
-        dated = [c for c in students.columns if c.is_number != calendar and c.is_time == calendar]
+        dated = [c for c in students.columns if c.is_number != calendar and c.may_be_time == calendar]
         dated = [c for c in dated if all(c is not pair.roster for pair in key)]
         log = pd.DataFrame({"key": samples["events"].groups(p.events.name for p in key), "day": days(time)})
         active_days = log.drop_duplicates().set_index("key").day

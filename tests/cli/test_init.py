@@ -19,6 +19,8 @@ from .drafts import accepted, questions, renamed
 START = datetime(2025, 9, 7, 9, 40)
 KINDS = ["video", "quiz", "forum"]
 ROSTER = ["id,start,result"] + [f"{100 + i},2025-09-07,{['Pass', 'Fail'][i % 2]}" for i in range(20)]
+# Passing has nothing to do with activity in these small logs, so `init` asks whether that is the outcome.
+OUTCOME = ["label", "positive", "negative"]
 
 
 def visits(days=28, count=240):
@@ -52,7 +54,7 @@ def test_a_draft_for_text_with_awkward_names(spark, tmp_path):
     ]
     students = ["id,fold,Completed,Start date"] + [f"{i},f{i % 3},{i % 2 == 0},2026-09-07" for i in range(20)]
     config, to_do = draft(spark, tmp_path, events, students)
-    assert to_do == ["weight", "cohort", "periods"]
+    assert to_do == ["weight", "cohort", *OUTCOME, "periods"]
     assert (config.key, config.events.columns) == (["id"], {"id": "`User ID`"})
     assert (config.students.label, config.students.positive) == ("Completed", ["False"])
     assert (config.events.weight, config.events.date_order) == (None, "day-first")
@@ -186,7 +188,7 @@ def test_a_course_of_101_days_fits(spark, tmp_path, end, periods):
     students = [f"{line},{'2025-12-17' if i else end}" for i, line in enumerate(ROSTER)] if end else ROSTER
     config, to_do = draft(spark, tmp_path, log(days=101), students)
     assert (to_do, config.time.step, config.time.periods, config.time.end) == (
-        [] if end else ["periods"],
+        OUTCOME if end else [*OUTCOME, "periods"],
         "7d",
         periods,
         end,
@@ -208,7 +210,7 @@ def test_a_table_beside_the_log_brings_the_key(spark, tmp_path):
     table = ["code_module,id_assessment"] + [f"{['AAA', 'BBB'][i % 2]},{1750 + i}" for i in range(7)]
     (tmp_path / "assessments.csv").write_text("\n".join(table))
     config, to_do = draft(spark, tmp_path, events, students)
-    assert (to_do, config.key) == (["origin", "periods"], ["code_module", "id_student"])
+    assert (to_do, config.key) == ([*OUTCOME, "origin", "periods"], ["code_module", "id_student"])
     assert [lookup.on for lookup in config.events.lookup] == [["id_assessment"]]
 
 
@@ -239,7 +241,7 @@ def test_a_log_of_200_columns_is_drafted_and_fitted(spark, tmp_path):
         for i, student, time, kind in visits()
     ]
     config, to_do = draft(spark, tmp_path, events)
-    assert (to_do, config.events.columns) == (["periods"], {"id": "`userid`"})
+    assert (to_do, config.events.columns) == ([*OUTCOME, "periods"], {"id": "`userid`"})
     assert [mode.column for mode in config.modes] == ["timecreated", "eventname"]
 
 

@@ -24,6 +24,11 @@ def days(count):
     return pd.to_timedelta(count, unit="D")
 
 
+def grades(roster):
+    """Under 50 for each dropout, and from 50 to 99 for the others."""
+    return np.random.default_rng(0).integers(0, 50, len(roster)) + 50 * (1 - roster.dropout)
+
+
 def test_a_roster_with_each_courses_start_and_end_needs_no_question():
     events, roster = term(students=1_000, days=[84])
     text = draft_without_spark(events, roster[[*PLAIN, "advisor", "course_end"]])
@@ -48,13 +53,53 @@ def test_an_exit_is_asked_about_with_its_evidence_whatever_it_is_called():
     assert f'exit = "x"  # no events after this date for {1 - 5 / len(leavers):.0%} of those' in text
 
 
-@pytest.mark.parametrize("kind", ["last visit", "certificate"])
-def test_a_date_that_only_looks_like_an_exit_is_offered_and_not_suggested(kind):
+@pytest.mark.parametrize("kind", ["last visit", "last login to the site", "certificate"])
+@pytest.mark.parametrize("outcome", ["dropout", "grade"])
+def test_a_date_that_only_looks_like_an_exit_is_offered_and_not_suggested(kind, outcome):
     events, roster = term()
     last_visit = roster.enrolment_id.map(events.groupby("enrolment_id").time.max().dt.floor("D"))
-    column = last_visit if kind == "last visit" else (last_visit + days(1)).where(roster.dropout == 0)
+    column = {
+        "last visit": last_visit,
+        "last login to the site": last_visit + days(roster.index % 5),
+        "certificate": (last_visit + days(1)).where(roster.dropout == 0),
+    }[kind]
+    roster = roster.assign(x=column, grade=grades(roster))
+    text = draft_without_spark(events, roster[[*PLAIN[:3], "course_end", outcome, "x"]])
+    assert ("exit" in questions(text), answered(text).students.exit) == (True, None)
+
+
+@pytest.mark.parametrize("for_the_rest", ["Never", "0", "the course's end"])
+def test_an_exit_is_found_whatever_those_who_stay_have(for_the_rest):
+    events, roster = term(leaving=0.6)
+    others = roster.course_end.astype(str) if for_the_rest == "the course's end" else for_the_rest
+    column = roster.withdrew.astype(str).where(roster.withdrew.notna(), others)
     text = draft_without_spark(events, roster[[*PLAIN, "course_end"]].assign(x=column))
-    assert (questions(text), answered(text).students.exit) == (["exit"], None)
+    assert (questions(text), answered(text).students.exit) == (["exit"], "x")
+
+
+def test_words_alone_do_not_prove_a_label():
+    events, roster = term()
+    unlabelled = roster[[*PLAIN[:3], "course_end"]]
+    passport = np.random.default_rng(0).choice(["yes", "no"], len(roster))
+    assert "label" in questions(draft_without_spark(events, unlabelled.assign(passport=passport)))
+    text = draft_without_spark(events, unlabelled.assign(passport=passport, dropout=roster.dropout))
+    assert (questions(text), answered(text).students.label) == ([], "dropout")
+
+    last_year = np.where((roster.dropout == 1) ^ (roster.index % 5 == 0), "Fail", "Pass")
+    text = draft_without_spark(events, unlabelled.assign(last_year=last_year, grade=grades(roster)))
+    assert "label" in questions(text)
+
+
+def test_what_a_student_achieved_is_no_cohort():
+    events, roster = term(courses=1)
+    roster = roster[PLAIN].assign(modules_completed=grades(roster) // 20, term_code=roster.index % 2)
+    assert answered(draft_without_spark(events, roster)).students.cohort == ["term_code"]
+
+
+def test_a_date_that_follows_from_the_outcome_is_no_end():
+    events, roster = term(days=[84], courses=1)
+    closed = roster.course_end + days(roster.dropout)
+    assert answered(draft_without_spark(events, roster[PLAIN].assign(x=closed))).time.end is None
 
 
 def test_numbers_are_an_entry_or_an_exit_only_if_they_beat_chance():
@@ -147,13 +192,19 @@ def test_two_columns_that_match_alike_are_a_question_unless_a_name_decides():
 
 def test_a_grade_as_the_only_outcome():
     events, roster = term()
-    grades = np.random.default_rng(0).integers(0, 50, len(roster)) + 50 * (1 - roster.dropout)
-    text = draft_without_spark(events, roster[PLAIN[:3]].assign(note=grades))
+    text = draft_without_spark(events, roster[PLAIN[:3]].assign(note=grades(roster)))
     students = answered(text).students
-    mark = np.sort(grades)[len(grades) // 3]
+    mark = np.sort(grades(roster))[len(roster) // 3]
     assert "label" in questions(text)
     assert students.columns[students.label].endswith(f"(`note`), ',', '.') AS DOUBLE) < {mark}")
     assert students.positive == ["true"]
+
+
+def test_a_pass_mark_fails_somebody_where_most_have_nought():
+    events, roster = term()
+    grade = grades(roster).where(grades(roster) >= 80, 0)
+    text = draft_without_spark(events, roster[PLAIN[:3]].assign(grade=grade))
+    assert f"{(grade == 0).mean():.0%} are under 80" in line_of(text, "label")
 
 
 def test_only_the_count_of_a_summed_log_is_suggested_as_the_weight():
@@ -228,4 +279,4 @@ def test_no_draft_of_50_varied_terms_is_wrong_without_asking():
         assert wrong in ([], ["window"]), f"seed {seed}\n{text}"
         assert not wrong or {"origin", "end", "periods"} & set(questions(text)), f"seed {seed}\n{text}"
     print(f"{finished} of 50 drafts had no question")
-    assert finished >= 5
+    assert finished >= 3

@@ -62,11 +62,12 @@ def weigh(
     start = window.offer_origin(draft, term)
     draft.offer(*students.cohort_candidates(term, key, start))
     cohorts = term.roster.groups(draft.names("students.cohort"))
-    is_positive = students.offer_outcome(draft, term, samples["students"], cohorts)
+    is_positive = students.offer_outcome(draft, term, samples["students"], term.staying(start, cohorts))
     draft.offer(*students.person_candidates(draft, samples["students"], key))
     if time and len(term.events):
         draft.offer(*window.end_candidates(term, start, cohorts))
-        draft.offer(*window.entry_and_exit_candidates(term, start, is_positive, draft.get("modes.0.end")))
+        end = draft.get("modes.0.end")
+        draft.offer(*window.entry_and_exit_candidates(term, start, cohorts, is_positive, end))
         draft.offer(*modes.weight_candidates(samples["events"], key, time))
     if time:
         window.offer_periods(draft, term, start)

@@ -15,7 +15,6 @@ from .keys import offer_key
 from .modes import mode_columns
 from .profile import Sample
 from .sampling import WHOLE_TABLE_ROWS, sample_rows
-from .students import classes_in_words
 
 # A table can be a lookup only if more than this share of the rows find their row in it.
 MIN_LOOKUP_MATCH_SHARE = 0.5
@@ -55,7 +54,7 @@ def _missing_parts(draft: Draft, samples: dict[str, Sample]) -> set[str]:
     """Return which of "the key", "the label" and "a mode" these samples do not show."""
     trial = Draft(deepcopy(draft.table))
     key = offer_key(trial, samples)
-    has_a_label = any(all(classes_in_words(column)) for column in samples["students"].columns)
+    has_a_label = any(all(column.classes_in_words) for column in samples["students"].columns)
     is_found = {
         "the key": key and not trial.is_question("key"),
         "the label": has_a_label or draft.get("students.label"),

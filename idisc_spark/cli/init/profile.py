@@ -15,6 +15,12 @@ from idisc_spark.spark.columns.time_patterns import reads_as_time
 NEARLY_ALL = 0.9
 COURSE_WORDS = "course|module|presentation|cohort|term|semester"
 PERSON_WORDS = "enrol|student|learner|user|actor|person"
+BAD_OUTCOME_WORDS = (
+    r"drop|fail|withdr|churn|quit|left\b|(?:at )?risk|incomplete|unsucc|(?:not|non) ?(?:pass|compl|fini)"
+)
+_GOOD_OUTCOME_WORDS = "pass|complet|certif|distinction|merit|finish|graduat|succe|retain"
+# A column with more values than this is no label, though it may be a grade.
+MAX_LABELS = 12
 # A column that groups students has at least this many of them for each value, on average.
 MIN_GROUP_SIZE = 5
 # A date that is further than this from the events is a birthday, or a placeholder such as 9999-12-31.
@@ -63,8 +69,35 @@ class Profile:
 
     @cached_property
     def may_be_time(self) -> bool:
-        """Whether the values are times, or are like times in a form that needs a `time_format`."""
-        return self.is_time or self.mostly_matches(_LIKE_A_TIME)
+        """Whether the values are times, perhaps in a form that needs a `time_format`.
+
+        The commonest value may stand for no time, as Moodle's 0 and "Never" do.
+        """
+        others = self.counts.index[1:_TESTED_VALUES]
+        has_other_times = sum(map(reads_as_time, others)) > NEARLY_ALL * len(others)
+        return self.is_time or has_other_times or self.mostly_matches(_LIKE_A_TIME)
+
+    @cached_property
+    def classes_in_words(self) -> tuple[list[str], list[str]]:
+        """The values that say a bad outcome, and those that say a good one.
+
+        For a column of yes and no, its name says which is which.
+        """
+        values = sorted(self.counts.index) if len(self.counts) <= MAX_LABELS else []
+        yes = [value for value in values if value.lower() in ("1", "true", "yes", "y")]
+        no = [value for value in values if value.lower() in ("0", "false", "no", "n")]
+        if yes and no and len(yes + no) == len(values):
+            if self.is_named(BAD_OUTCOME_WORDS):
+                return yes, no
+            if self.is_named(_GOOD_OUTCOME_WORDS):
+                return no, yes
+        words = {value: re.sub(r"[\W_]+", " ", value.lower()) for value in values}
+        bad = [value for value in values if re.search(rf"\b(?:{BAD_OUTCOME_WORDS})", words[value])]
+        others = [value for value in values if value not in bad]
+        # Beside "dropped" or "withdrawn", the only other value is the good outcome whatever it is called.
+        if len(others) == 1 and any(re.search("drop|withdr", words[value]) for value in bad):
+            return bad, others
+        return bad, [value for value in others if re.match(_GOOD_OUTCOME_WORDS, words[value])]
 
     def mostly_matches(self, pattern: str) -> bool:
         """Whether nearly all the values start with a match of the regular expression `pattern`."""
@@ -141,10 +174,15 @@ class Term:
 
     @cached_property
     def groupings(self) -> list[Profile]:
-        """The roster's columns, other than written dates, that put nearly all students in large groups."""
+        """The roster's columns, other than dates and outcomes, that put nearly everyone in large groups."""
         columns = [column for column in self.roster.columns if column.filled_share > NEARLY_ALL]
+        columns = [column for column in columns if not all(column.classes_in_words)]
         columns = [column for column in columns if not (self.clock.calendar and column in self.dates)]
         return [column for column in columns if 1 < len(column.counts) <= len(self.roster) / MIN_GROUP_SIZE]
+
+    def staying(self, start: pd.Series, cohorts: pd.Series) -> pd.Series:
+        """Return the share of their classmates whom each student outlasted. No events come lowest."""
+        return (self.last_days - start).fillna(float("-inf")).groupby(cohorts).rank(pct=True)
 
     def since(self, days: pd.Series) -> pd.Series:
         """Return how long after its student's entry in `days` each of `events` is, where there is one."""

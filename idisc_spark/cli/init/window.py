@@ -110,13 +110,14 @@ def end_candidates(term: Term, start: pd.Series, cohorts: pd.Series) -> list[Can
 
 
 def entry_and_exit_candidates(
-    term: Term, start: pd.Series, is_positive: pd.Series, end: str | None
+    term: Term, start: pd.Series, cohorts: pd.Series, is_positive: pd.Series, end: str | None
 ) -> Iterator[Candidate]:
     """Offer each student's own dates as the `entry` or the `exit`, by the events before and after them.
 
     Neither is ever proven, as the day of a first or last visit looks much the same.
     """
     firsts, lasts = (term.first_days - start).dropna(), (term.last_days - start).dropna()
+    stayed = is_positive == 0 if (is_positive == 0).any() else term.staying(start, cohorts) > 0.5
     # Of the students who have each date, the share who are positive. An exit's is highest, and comes first.
     positive_shares = {column: is_positive[days.notna()].mean() for column, days in term.dates.items()}
     for column in sorted(term.dates, key=lambda column: -np.nan_to_num(positive_shares[column])):
@@ -136,9 +137,12 @@ def entry_and_exit_candidates(
             setting = "students.exit"
             is_on_last_day = (lasts[offsets.index] == offsets).mean() > NEARLY_ALL
             is_last_visit = is_on_last_day and len(offsets) > MOST * len(lasts)
-            is_for_leavers = term.clock.calendar and positive_share > max(NEARLY_ALL, is_positive.mean())
-            is_for_finishers = positive_share < is_positive.mean() / 2
-            is_likely = (is_exit or is_for_leavers) and not is_last_visit and not is_for_finishers
+            # Those who stay have no exit, or have the latest: the course's end, or a placeholder.
+            # They do have a day of their last login, and one of completion.
+            is_early = days < days.fillna(np.inf).groupby(cohorts).transform("max")
+            is_for_leavers = is_early[~stayed].mean() > 2 * is_early[stayed].mean()
+            tells_outcome = term.clock.calendar and positive_share > NEARLY_ALL
+            is_likely = (is_exit or tells_outcome) and is_for_leavers and not is_last_visit
             evidence = f"no events after this date for {percent(none_after)} of those who have one"
             evidence += f"; {percent(positive_share)} of them are positive" if positive_share >= 0 else ""
         # Any column of numbers could be days, so one needs more than that to be offered at all.
