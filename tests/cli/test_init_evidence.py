@@ -140,6 +140,12 @@ def test_the_day_of_the_export_is_no_proven_end():
     assert questions(text) == ["end", "periods"]
 
 
+def test_a_log_of_half_a_term_does_not_deny_that_the_roster_has_an_end():
+    events, roster = term(days=[210], courses=1)
+    text = draft_without_spark(events[events.time < "2025-11-24"], roster[[*PLAIN, "course_end"]])
+    assert "periods = 12  # no `end` is set, and the log runs for 84 days" in text
+
+
 def runs_a_year_apart():
     events, roster = term(courses=1)
     later_events, later_roster = term(courses=1, start=date(2026, 9, 7), seed=1)

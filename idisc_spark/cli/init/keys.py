@@ -62,8 +62,9 @@ def offer_key(draft: Draft, samples: dict[str, Sample]) -> list[Pair]:
         return keys[candidates.index(draft.table["key"][0])]
     draft.notes.append(
         "No column of the events has the ids of many students on the roster. Run `idisc init` again with "
-        "--set key=COLUMN, or with a table that links the two in the same folder. If each JSON object only "
-        "wraps a list of events, name the events' fields with --set events.names."
+        "--set key=COLUMN, or with a table that links the two in the same folder. If one table adds zeros "
+        "or a prefix to the ids, remove them in its `columns`, as with --set events.columns.NAME=SQL. "
+        "If each JSON object only wraps a list of events, name the events' fields with --set events.names."
     )
     return []
 

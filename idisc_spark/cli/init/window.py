@@ -159,7 +159,10 @@ def offer_periods(draft: Draft, term: Term, start: pd.Series) -> None:
     evidence = "up to the end of the longest course"
     if not has_an_end:
         days = min(log_days, SUGGESTED_DAYS)
-        evidence = f"nothing on the roster ends the course, and the log runs for {log_days:,.0f} "
+        evidence = (
+            "no `end` is set" if "modes.0.end" in draft.table else "nothing on the roster ends the course"
+        )
+        evidence += f", and the log runs for {log_days:,.0f} "
         evidence += f"{'days' if term.clock.calendar else 'units'}; stop before the outcome is decided"
 
     step = 1 if days <= MAX_DAILY_PERIODS else 7
