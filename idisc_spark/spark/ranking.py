@@ -93,7 +93,8 @@ def rank_students(
         f"_list{index}": list_value(require_field(scores, name, "per", _THE_SCORES))
         for index, name in enumerate(per)
     }
-    scores = scores.withColumns(lists)
+    if lists:  # Spark Connect refuses an empty mapping.
+        scores = scores.withColumns(lists)
     same_list = Window.partitionBy(*lists, "as_of", _unless_false(scores, "course_running"))
     by_risk = same_list.orderBy(F.desc_nulls_last("_risk"), *map(quoted, key))
     whole_list = by_risk.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
