@@ -13,7 +13,7 @@ _TOKEN = re.compile(
 )
 # An address, or more digits together than a year has.
 _VALUE_LIKE_AN_ID = re.compile(r"@|\d{5}")
-_COLUMN_LIKE_AN_ID = re.compile(r"(^|_)(id|no)($|_)|id$|name|mail|user|login|phone|number")
+_COLUMN_LIKE_AN_ID = re.compile(r"(^|_)id($|_)|_no$|(?<!pa|al|vo)id$|name|mail|user|login|phone|number")
 
 
 def id_columns(settings: Settings) -> set[str]:
@@ -28,17 +28,18 @@ def without_ids(settings: Settings) -> Settings:
 
     `students.eligible` is withheld if it could name somebody. It does not affect what a model learns.
     """
-    if _could_name_somebody(settings.students.eligible or "", id_columns(settings)):
+    if _could_name_somebody(settings.students.eligible or "", settings):
         return settings.changed("students", eligible=WITHHELD_SQL)
     return settings
 
 
-def _could_name_somebody(sql: str, ids: set[str]) -> bool:
+def _could_name_somebody(sql: str, settings: Settings) -> bool:
     """Tell whether `sql` has a comment, a value like an id, or any value as well as a column of ids."""
     tokens = list(_TOKEN.finditer(sql))
     values = [token["value"] for token in tokens if token["value"]]
     names = [normal_name(token["name"].strip("`")) for token in tokens if token["name"]]
-    has_id_column = any(name in ids or _COLUMN_LIKE_AN_ID.search(name) for name in names)
+    ids, cohort = id_columns(settings), set(map(normal_name, settings.students.cohort))
+    has_id_column = any(name in ids or _COLUMN_LIKE_AN_ID.search(name) for name in set(names) - cohort)
     return (
         any(token["comment"] for token in tokens)
         or any(map(_VALUE_LIKE_AN_ID.search, values))

@@ -99,7 +99,8 @@ def _term_and_night(
     large_groups = {group: gaps[group] for group in gaps if sizes[group] >= MIN_GROUP_STUDENTS}
     note = (
         f"{_clear_gaps_sentence(large_groups, measures, scope)} A gap is a group’s figure less that of the "
-        f"other {nouns.students} of the same {nouns.cohorts}, in points where it is a rate. {left_out}"
+        f"other {nouns.students} of the same {nouns.cohorts}, in points where it is a rate. It counts as "
+        f"clear only after allowing for the number of comparisons, and a dash was not tested. {left_out}"
     )
     full_title = f"{title}, over the whole term and within {nouns.cohorts}, for {scope.whose}"
     return [Table(full_title, rows, note.strip()), one_night._replace(is_folded=True)]

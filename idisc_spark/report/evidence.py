@@ -97,9 +97,15 @@ def rates_sentence(record: Record, pattern: Pattern) -> str:
         )
     then = " then" if record.settings.time else ""
     text = (
-        f"Of the {words.students} who did more of this than most active {words.classmates}, "
-        f"{had_the_outcome}, against {less} of the others who were active{then}"
+        f"Of the {words.students} who did more of this, {had_the_outcome}, against {less} of their active "
+        f"{words.classmates} who did less"
     )
+    if idle and (record.cohort_count or 0) > 1:
+        # The plain rate of those who did nothing can be far from this, if many are where nothing was due.
+        return (
+            f"{text}. Weighted to the same {words.cohorts}, it is {idle[0]} of those who did nothing at "
+            f"all{then}."
+        )
     return f"{text}, and {idle[0]} of those who did nothing at all{then}." if idle else f"{text}."
 
 
@@ -170,7 +176,7 @@ def cohorts_sentence(record: Record, pattern: Pattern, briefly: bool = False) ->
     barely = [
         _name_with_rates(cohort, rates)
         for cohort, rates in by_cohort
-        if 0 < rates.much - rates.little < _BARE_GAP * overall_gap and rates.gap_high < overall_gap
+        if 0 <= rates.much - rates.little < _BARE_GAP * overall_gap and rates.gap_high < overall_gap
     ]
     if not briefly:
         text += f", and clearly so in {tally.clearly_towards[label]:,}"
@@ -188,7 +194,9 @@ def cohorts_sentence(record: Record, pattern: Pattern, briefly: bool = False) ->
         named = name_some(unclear, unclear_count, words.cohort)
         sentences.append(f"It goes the other way in {named}, which may be chance.")
     if not_compared > 0 and not briefly:
-        sentences.append(f"In the other {not_compared:,}, too few {words.students} differ in it.")
+        sentences.append(
+            f"In the other {not_compared:,}, too few {words.students} differ in it or in outcome."
+        )
     return " ".join(sentences)
 
 

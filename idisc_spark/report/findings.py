@@ -23,7 +23,7 @@ _ACTIVITY_UNIT_BY_TRANSFORM = {
 
 
 WITHHELD = (
-    f"One class has fewer than {FEWEST_PEOPLE} people, so this model has no findings and no report: "
+    f"One class has fewer than {FEWEST_PEOPLE} people with events, so there are no findings and no report: "
     "they would describe those few. It can score, but its patterns come from them, so do not trust it or "
     "pass it on."
 )
@@ -181,8 +181,11 @@ def _is_sampled(record: Record) -> bool:
 def _doing_nothing_sentence(record: Record) -> str:
     """Give the starkest gap between those who did nothing and those who did little, if any is clear.
 
-    Among the active, nothing may tell the classes apart, while being active at all does.
+    Among the active, nothing may tell the classes apart, while being active at all does. Only the fact
+    "idle" shows that this is so among classmates, and not just because of a hard course.
     """
+    if not any(fact.kind == "idle" for fact in record.facts):
+        return ""
     gaps = []
     for pattern in record.patterns:
         if pattern.rates and pattern.idle_rate and pattern.verdict != "unsupported":

@@ -106,8 +106,9 @@ def _summary_table(record: Record) -> accuracy_tables.Table:
     words = nouns(record)
     table = compact_table(record)
     table = table[table["did_more"] != ""]
+    remarks = table["verdict"].map(lambda verdict: "unsupported" if verdict == "unsupported" else "no sign")
     table = table.assign(
-        outcome=table["outcome"].where(table["sign"] == "yes", table["outcome"] + " (no sign)")
+        outcome=table["outcome"].where(table["sign"] == "yes", table["outcome"] + " (" + remarks + ")")
     )
     headings = {
         "description": "behaviour",

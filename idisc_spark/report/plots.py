@@ -76,7 +76,10 @@ class Plots:
         pattern = record.patterns[pattern_column(record, name)]
         panels = cohort_panels(record, pattern)
         if not panels:
-            raise IDiscError(f"This model has no outcome rates of {name} for two cohorts.")
+            raise IDiscError(
+                f"This model has no outcome rates of {name} for two cohorts. "
+                "If it is from an earlier release, fit again."
+            )
         note = (
             f"{evidence.verdict_phrase(record, pattern)}. {evidence.cohorts_sentence(record, pattern)} "
             f"Each line is a 95% interval, and the dashes are the gap in all {nouns(record).cohorts}."

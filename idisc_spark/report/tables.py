@@ -53,6 +53,9 @@ def compact_table(record: Record) -> pd.DataFrame:
         rates = [format_whole_percent(side.rate) for side in evidence.shown_rates(record, pattern).values()]
         more, less, nothing = rates + [""] * (3 - len(rates))
         tally = pattern.rate_tally if pattern.sign_of is not None else None
+        holds_in = ""
+        if tally:
+            holds_in = f"{tally.towards[label]} of {tally.compared}, clearly {tally.clearly_towards[label]}"
         shares, _ = evidence.share_and_activity(record, pattern)
         rows.append(
             {
@@ -63,7 +66,7 @@ def compact_table(record: Record) -> pd.DataFrame:
                 "did_more": more,
                 "did_less": less,
                 "did_nothing": nothing,
-                "holds_in": f"{tally.towards[label]} of {tally.compared}" if tally else "",
+                "holds_in": holds_in,
                 "share": f"{shares[label]:.1%}",
                 "share_of_others": f"{shares[1 - label]:.1%}",
                 "verdict": pattern.verdict,

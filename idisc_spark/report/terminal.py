@@ -135,10 +135,11 @@ def _pattern_tables(record: Record) -> str:
     for label in (0, 1):
         rows = [_pattern_row(record, pattern, depth) for pattern, depth in walk_pattern_tree(record, label)]
         lines += [f"Patterns of {words.students} with {outcome(record, label)}", table([header, *rows]), ""]
-    others = "of the other active ones / of those who did nothing" if record.headcount else "of the others"
+    others = "of the others"
+    if record.headcount:
+        others = f"of active {words.classmates} who did less / of those who did nothing"
     lines += [
-        f"Rate: how many are in that group, of those who did more of it than most "
-        f"{words.classmates} / {others}.",
+        f"Rate: how many are in that group, of those who did more of it / {others}.",
         "A sign goes with the group's outcome. A matter of share is only a larger part of what it does.",
         "Share: of that group's activity / of the other's. Lift compares shares, weighted by the pattern.",
     ]

@@ -63,8 +63,8 @@ def findings_of(study: Study, factorization: Factorization, basis: Basis) -> Fin
         cohort_count=len(roster.cohort_names) if study.settings.students.cohort else None,
         cohorts=cohorts,
     )
-    are_classes_anonymous = all(roster.is_anonymous(roster.labels == label) for label in (0, 1))
-    return findings if are_classes_anonymous else findings.withheld()
+    active_by_class = [(roster.labels == label) & (events > 0) for label in (0, 1)]
+    return findings if all(map(roster.is_anonymous, active_by_class)) else findings.withheld()
 
 
 def first_and_last_day(

@@ -29,6 +29,11 @@ def refuse_a_window_with_its_outcome(study: Study) -> None:
     unit = study.grid.unit
     last = silence.last_active
     silent_class = name_of_class(study.settings, study.students.labels, silence.label)
+    if last == 0:
+        raise IDiscError(
+            f"None of the {silence.students:,} students with “{silent_class}” has any event, so a model "
+            "would only read the outcome off that. Check that the log has them, under the same `key`."
+        )
     if time.step is None:
         remedy = f"Give the time mode an `end` that is no later than the end of {unit} {last}"
     else:
@@ -73,7 +78,7 @@ def _id_compared_with_values(sql: str, settings: Settings) -> str | None:
         return min(mentioned)
     for column in tree.find_all(exp.Column):
         name = ".".join(part.name for part in name_parts(column))
-        comparison = column.find_ancestor(exp.Predicate) or tree
-        if normal_name(name) in mentioned and comparison.find(exp.Literal):
+        comparison = column.find_ancestor(exp.Predicate, exp.Case, exp.ArrayContains, exp.Anonymous)
+        if normal_name(name) in mentioned and comparison and comparison.find(exp.Literal):
             return name
     return None

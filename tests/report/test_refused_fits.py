@@ -38,6 +38,11 @@ def test_a_window_that_holds_its_outcome_is_refused_with_the_period_and_the_sett
     assert refusal.value.periods == 10
 
 
+def test_a_class_with_no_event_at_all_is_pointed_to_the_key():
+    with pytest.raises(IDiscError, match=r"has any event.*under the same `key`"):
+        fit_record(silenced(term(students=600), 1, 0))
+
+
 @pytest.mark.parametrize("label", [0, 1])
 def test_either_class_can_be_silent_and_may_fade_first(label):
     study = term(students=600)
@@ -106,7 +111,7 @@ def test_a_saved_model_keeps_no_id_from_eligible(sql, tmp_path):
     "sql",
     [
         "`call 1` IS NULL AND NOT week2_done AND mail IS NOT NULL",
-        "status = 'active' AND year = 2014",
+        "status = 'active' AND year = 2014 AND paid = 1 AND no_contact = 0",
         "called < date_sub(current_date(), 14) OR called < '2025-09-01'",
     ],
 )
@@ -134,6 +139,6 @@ def test_a_mode_that_names_students_is_refused(sql):
         fit_record(with_expr(sql))
 
 
-@pytest.mark.parametrize("sql", ["concat(action, ' ', target)", "if(id = author, 'mine', 'theirs')"])
+@pytest.mark.parametrize("sql", ["concat(id, ' ', target)", "if(id = author, 'mine', 'theirs')"])
 def test_other_sql_in_a_mode_is_not(sql):
     assert refuse_ids_in_modes(with_expr(sql)) is None

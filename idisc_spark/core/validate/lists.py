@@ -47,7 +47,12 @@ def judge_groups(counts_by_group: dict[str, ListCounts]) -> dict[str, dict[str, 
         group: {
             "students": counts.known,
             **_share_with_interval("flag_rate", counts.known_flagged, counts.known),
-            **_share_with_interval("reach", counts.positives_flagged, counts.positives),
+            # With a few listed, the reach would tell their outcomes.
+            **_share_with_interval(
+                "reach",
+                counts.positives_flagged,
+                0 if 0 < counts.people_flagged < FEWEST_PEOPLE else counts.positives,
+            ),
             "mean_probability": counts.probability_sum / counts.known,
             **_share_with_interval("rate", counts.positives, counts.known),
         }

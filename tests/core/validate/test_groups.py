@@ -103,4 +103,5 @@ def test_a_list_of_a_few_people_does_not_give_their_outcomes():
         "reach": None,
         "base_rate": 0.4,
     }
+    assert judge_groups({"one listed": counts(25, 10, 1, 1)})["one listed"]["reach"] is None
     assert judge_list(counts(100, 40, 5, 4))["precision"] == 0.8
