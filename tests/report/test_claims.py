@@ -19,8 +19,10 @@ from idisc_spark.report.accuracy import describe_judged
 from idisc_spark.report.behaviours import behaviours
 from idisc_spark.report.figures.effects import head_effects
 from idisc_spark.report.terminal import evaluation_summary
+from idisc_spark.spark.executor.pass_counts import SMALL_COHORT, cohort_name
 from idisc_spark.workflows.fit import fit_record
 from tests.records.freeze import FROZEN
+from tests.students import make_students
 
 from .models import PLAIN, evaluated, fitted, study_of
 from .terms import EVALUATIONS, awkward_term, with_changed_sample
@@ -58,6 +60,17 @@ def test_no_file_has_a_group_or_a_cohort_of_fewer_than_five_people(tmp_path):
         assert not re.search("loner|solo|tutorial", text)
     split = evaluation["splits"]["student"]
     assert list(split["by"]["gender"]) == list(split["by_over_term"]["gender"]) == ["F", "M"]
+
+
+def test_a_cohort_of_one_person_with_five_enrolments_has_no_name_for_the_run_record():
+    students = make_students(
+        np.ones((10, 1)),
+        1,
+        cohort=np.repeat(["tutorial", "class"], 5).astype(object),
+        part=np.repeat([0, 1], 5),
+        likely_person=np.array([0, 0, 0, 0, 0, 1, 2, 3, 4, 5]),
+    )
+    assert [cohort_name(students, row) for row in (0, 5)] == [SMALL_COHORT, "class"]
 
 
 def test_every_table_of_an_evaluation_says_whose_outcomes_it_has_and_when(tmp_path):
