@@ -164,7 +164,8 @@ def _beside_outcomes(stored: DataFrame, students: DataFrame, log: Log, as_of: Wh
     for date in dates:
         with suppress(IDiscError):  # Another job's nights may be numbers where these are dates.
             instants[date] = float(log.clock.instant(date))
-    night = F.create_map(*(F.lit(part) for entry in instants.items() for part in entry))[F.col("as_of")]
+    instant_by_date = F.create_map(*(F.lit(part) for entry in instants.items() for part in entry))
+    night = F.try_element_at(instant_by_date, F.col("as_of"))
     arms = ["control", "control_share", F.coalesce("reached_cut", "flagged").alias("reached_cut")]
     rows = stored.select(
         _key_text(stored, log.settings, "the scores").alias("student"),
