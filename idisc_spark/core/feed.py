@@ -275,7 +275,10 @@ def _quiet_stretches(
 
 
 def _signals(students: Students, norms: Norms, lag: float | None) -> Iterator[_Signal]:
-    """Yield what is judged, in the order in which `count_active` counts it."""
+    """Yield each signal whose coverage is judged: all events, each watched value, and then each source.
+
+    That is the order in which `count_active` counts them. A model of one table has no norms for sources.
+    """
     yield _Signal(norms.active[0], lag)
     for value, usual_share in zip(norms.watched, norms.active[1:], strict=True):
         yield _Signal(usual_share, _lag_of_values(students, lag), value, is_optional=value in norms.optional)

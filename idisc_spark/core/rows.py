@@ -11,7 +11,7 @@ Table = TypeVar("Table")
 
 
 def take_rows(record: Table, rows: np.ndarray | slice) -> Table:
-    """Return a copy of the dataclass `record` in which every array, however nested, has only `rows`."""
+    """Return the dataclass `record` with only `rows` of each array, also in its lists and dataclasses."""
 
     def take(value: Any) -> Any:
         if isinstance(value, np.ndarray):

@@ -6,6 +6,7 @@ the earlier courses are over, or with `--replace`, and it is then told nothing o
 """
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from math import isfinite
 
@@ -26,7 +27,7 @@ _SAMPLED_STUDENTS = 256
 
 
 class Claimant:
-    """Tonight's job, as one that asks for a place. The constructor samples the roster.
+    """Tonight's job, as one that asks for a place. The constructor starts to sample the roster.
 
     `source` is a digest of where the roster is read from, if that is known. With `takes_over`, nothing is
     refused.
@@ -38,12 +39,24 @@ class Claimant:
         keys = [F.col(alias).alias(field.name) for alias, field in job.key.items()]
         roster = job.log.roster_rows.select(*keys, F.least("_close", "_exit").alias("_ends"))
         self._hashes = roster.select(self._hash(roster))
-        sample = self._sample(roster, F.col("_ends") > job.log.as_of, "_ends")
-        self.sample: list[int] = [row.hash for row in sample]
-        """The hashes of some students' keys. Rosters that are alike give much the same ones."""
-        ends = sorted(row["_ends"] for row in sample if row.is_current and isfinite(row["_ends"]))
-        self.owner = Owner(source, ends[int(len(ends) * MOST_STUDENTS_LOST)] if ends else None)
+        self._source = source
+        # The sample is taken beside the planning of the scores, as most runs need it only for their record.
+        thread = ThreadPoolExecutor(1)
+        self._sampled = thread.submit(self._sample, roster, F.col("_ends") > job.log.as_of, "_ends")
+        thread.shutdown(wait=False)
         self._continues: dict[str, bool] = {}
+
+    @property
+    def sample(self) -> list[int]:
+        """The hashes of some students' keys. Rosters that are alike give much the same ones."""
+        return [row.hash for row in self._sampled.result()]
+
+    @property
+    def owner(self) -> Owner:
+        """This job, as its run record and its lists' ledger describe it."""
+        rows = self._sampled.result()
+        ends = sorted(row["_ends"] for row in rows if row.is_current and isfinite(row["_ends"]))
+        return Owner(self._source, ends[int(len(ends) * MOST_STUDENTS_LOST)] if ends else None)
 
     def claim_scores(self, sink: Sink) -> None:
         """Refuse a sink whose nearest night is another job's. The sink itself guards a night that it has."""
@@ -61,7 +74,7 @@ class Claimant:
         return self._takes_over or is_over or self.has_source_of(owner)
 
     def has_source_of(self, owner: Owner) -> bool:
-        return owner.source is not None and owner.source == self.owner.source
+        return owner.source is not None and owner.source == self._source
 
     def continues(self, sink: Sink, as_of: str) -> bool:
         """Tell whether tonight's roster is that of a stored night, though it may have grown or shrunk."""

@@ -80,13 +80,13 @@ def publish_night(
         working = selection.working_columns if selection else []
         job = ScoreJob.open(_keeping(record, tables.students, per), tables, as_of, working)
         job = job.with_roster_counted()
+        claimant = Claimant(job, roster_source, takes_over=replace)
         if not replace:
-            job = beside_stored_nights(job, sink)
+            job = beside_stored_nights(job, sink, claimant.nights_before(sink.dates()))
         rows, details = _rows_to_stage(job, selection, for_lists=files is not None)
         with stage("Checking the output"):
             roster = tables.students.select(*(field.column.alias(field.name) for field in job.key.values()))
             sink.admit(rows.drop(PASS_COUNTS, *details), roster, job.as_of, [tables.events, tables.students])
-            claimant = Claimant(job, roster_source, takes_over=replace)
             claimant.claim_scores(sink)
             notices = selection.control_changes(sink, claimant) if selection else []
             delivery = Delivery(claimant, tables.students, per, files, sink, run_id) if files else None

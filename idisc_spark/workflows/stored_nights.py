@@ -1,12 +1,10 @@
 """What the stored nights counted, as evidence of what tonight's tables should hold."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from idisc_spark.errors import IDiscError
 from idisc_spark.io.sinks.base import Sink
 from idisc_spark.spark.checks.counts import EarlierCounts
 from idisc_spark.spark.columns.values import find_field, require_field
@@ -19,32 +17,27 @@ from .score import ScoreJob
 _MOST_OLDER_NIGHTS = 5
 
 
-def beside_stored_nights(job: ScoreJob, sink: Sink) -> ScoreJob:
-    """Return a job that also compares its tables with the last night before it in a claimed `sink`.
+def beside_stored_nights(job: ScoreJob, sink: Sink, earlier: list[str]) -> ScoreJob:
+    """Return a job that also compares its tables with the last of a claimed `sink`'s `earlier` nights.
 
-    Students whose events had vanished by that night are compared with the night that still had them.
+    Those are listed with the latest first. Students whose events had vanished by the last one are compared
+    with the night that still had them.
     """
     log = job.log
-    instants = {}
-    for night in sink.dates():
-        with suppress(IDiscError):  # Another job's nights may be dates where this one's are numbers.
-            instants[night] = log.clock.instant(night)
-    earlier = [night for night in instants if instants[night] < log.as_of]
-    last_night = max(earlier, key=instants.__getitem__, default=None)
-    run = None if last_night is None else sink.record_of(last_night)
-    if last_night is None or run is None:
+    run = sink.record_of(earlier[0]) if earlier else None
+    if run is None:
         return job
     job = replace(job, earlier=[*job.earlier, EarlierCounts.of_run(run)])
 
     lost_since = run.get("lost_since", {})
     older = sorted(lost_since.keys() & set(earlier), key=lambda night: (-lost_since[night], night))
-    nights = [last_night, *older[:_MOST_OLDER_NIGHTS]]
+    nights = [earlier[0], *older[:_MOST_OLDER_NIGHTS]]
     # Another model may count other periods, or give the events other weights.
     scores = sink.scores_of(nights) if run["model_id"] == job.record.model_id else None
     # The sink itself refuses scores that have another key.
     if scores is None or not all(find_field(scores, name) for name in log.settings.key):
         return job
-    stored_events = _events_by_student(scores, {night: instants[night] for night in nights}, log)
+    stored_events = _events_by_student(scores, {night: log.clock.instant(night) for night in nights}, log)
     return replace(job, log=replace(log, stored_events=stored_events))
 
 

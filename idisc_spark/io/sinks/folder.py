@@ -138,7 +138,7 @@ class FolderSink(Sink):
         return self.spark.read.schema(rows.schema).parquet(self.nights.literal(folder))
 
     def _stage_final(self, rows: DataFrame, as_of: str, students: int) -> Staged:
-        """Write the students' rows as a night's files have them, and the tasks' counts in other files."""
+        """Write the students' rows as files that can be renamed into a night, and the tasks' counts apart."""
         folder = f"{self.nights.scratch(self._mark)}/rows"
         file_count = self.nights.file_count(as_of, students)
         # All files of one write have the same columns, so the counts borrow one of the scores'.

@@ -104,7 +104,8 @@ def test_no_head_is_trained_once_every_dropout_has_left(year):
     daily = [Time("time", origin="course_start", step="1d", periods=30), Category("event")]
     model = estimator(daily, exit="withdrew").fit(*year.frames(events, roster))
     assert min(horizon.positives for horizon in model.record.predictor.horizons) >= 5
-    scores = to_pandas(model.transform(*year.frames(), as_of="2026-10-07").where("status = 'scored'"))
+    scores = model.adjusted(exit=None).transform(*year.frames(), as_of="2026-10-07")
+    scores = to_pandas(scores.where("status = 'scored'"))
     assert scores.probability.nunique() > 1_000
 
 
