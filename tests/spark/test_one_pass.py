@@ -75,7 +75,7 @@ def test_a_night_asks_its_source_only_for_its_own_term(spark, model, term, time)
     years.iloc[0, years.columns.get_loc("time")] = pd.NaT
     check = model.check(to_spark(spark, years).withColumn("time", F.expr(time)), term[2])
     assert (check.rows.read, check.rows.unreadable) == (len(events) + 1, {"bad time in `time`": 1})
-    assert "Only rows from 2025-08-25 to 2025-09-28 were read" in str(check)
+    assert "Only rows from 2025-07-28 to 2025-09-28 were read" in str(check)
 
 
 def test_a_small_sample_and_flushed_sums_change_no_tensor(term, dense, monkeypatch):
@@ -165,7 +165,7 @@ def test_partial_sums_add_up_however_the_events_are_cut(monkeypatch):
     events = pa.table({"address": addresses[student], "code": codes, "weight": weight})
     monkeypatch.setattr(partial_sums, "_EVENTS_AT_ONCE", 700)
     *rows, last = pa.Table.from_batches(
-        partial_sums.sum_events(TimeScale(1), events.to_batches(300))
+        partial_sums.sum_events(TimeScale(1, 1), None, events.to_batches(300))
     ).to_pylist()
 
     summed, expected = np.zeros((2, 300, 40))

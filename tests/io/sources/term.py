@@ -43,10 +43,11 @@ def _events():
     rng = random.Random(0)
     # Close to midnight, so that an hour's error changes the day.
     clocks = [timedelta(minutes=30), timedelta(hours=23, minutes=30)]
+    # A few who fail stay to the end, or else the window would hold the outcome.
     return [
         Event(student, START + timedelta(days=day) + rng.choice(clocks), rng.choice(KINDS))
         for student, dropped in STUDENTS.items()
-        for day in rng.choices(range(9 if dropped else DAYS), k=8)
+        for day in rng.choices(range(9 if dropped and student < "130" else DAYS), k=8)
     ]
 
 

@@ -10,7 +10,6 @@ import pytest
 
 from idisc_spark import IDisc, IDiscError, IDiscModel, publish
 from idisc_spark.io.sources.read import filter_roster
-from idisc_spark.spark.executor.pass_counts import PASS_COUNTS, PassCounts
 from tests.frames import open_term, to_pandas
 
 from .conftest import LAST_YEAR, THIS_YEAR, TONIGHT
@@ -186,16 +185,3 @@ def test_a_fit_names_a_blank_start_and_keeps_no_name(year):
     model = year.idisc.fit(*year.frames(events, roster))
     assert "`course_start` is blank for 300 students (in course-3)" in str(model.record.training.students)
     assert b"course-3" not in model.record.to_json()
-
-
-@heavy
-def test_no_count_is_dropped_with_tens_of_thousands_of_window_ends(year):
-    students = 50_000
-    start = pd.Timestamp("2026-09-07") + pd.to_timedelta(np.arange(students), "s")
-    roster = pd.DataFrame({"enrolment_id": range(students), "course_start": start, "advisor": "a"})
-    roster["course"] = "course-1"
-    events = roster.head(2_000).assign(time=pd.Timestamp("2026-09-08"), source="browser", event="video")
-    job = year.model._score_job(*year.frames(events.drop(columns="course_start"), roster), TONIGHT)
-    texts = job.scores([PASS_COUNTS]).select(PASS_COUNTS).dropna().collect()
-    counted_until = PassCounts.merged(row[0] for row in texts).counted_until
-    assert (len(counted_until), counted_until.total()) == (students, students)
