@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from idisc_spark.config.privacy import withholds_eligible
 from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.patterns.discovery import find_patterns
 from idisc_spark.core.patterns.twins import find_twins
 from idisc_spark.core.predict.predictor import Predictor
 from idisc_spark.core.predict.training import fit_horizons
-from idisc_spark.progress import stage
+from idisc_spark.progress import logger, stage
 from idisc_spark.records import VERSION
 from idisc_spark.records.model import FORMAT, Record, TrainingRecord
 
@@ -20,6 +21,11 @@ def fit_record(study: Study) -> Record:
     """Run the driver's part of a fit: find the patterns, test them, and train the heads."""
     refuse_ids_in_modes(study)
     refuse_a_window_with_its_outcome(study)
+    if withholds_eligible(study.settings):
+        logger.warning(
+            "`students.eligible` has a value or a comment that could name a student, so the saved model will "
+            "not keep it. Keep it in the config that scores, or give it to `model.adjusted` after loading."
+        )
     with stage("Finding the patterns"):
         factorization = find_patterns(study.sums, study.options)
         basis = Basis.of(factorization)

@@ -1,6 +1,7 @@
 """Fits that are refused, and what a saved model may hold."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -95,12 +96,26 @@ def test_a_class_of_a_few_people_is_not_described(tmp_path):
         "active -- not S417",
         "`Last Name` <> 'O\\'417'",
         "matric <> 20417",
+        "matric NOT IN (417)",
+        "matric IN (417, 418)",
+        "paid OR matric = 417",
+        "NOT (kennung = 'jsmith' AND paid)",
+        "kennung <> r'jsmith'",
+        "kennung NOT LIKE 'jsmith%'",
+        "NOT array_contains(array(417), matric)",
+        "find_in_set(matric, '417,9') < 1",
+        "CASE matric WHEN 417 THEN 0 ELSE 1 END > 0",
+        "surname = 'jsmith'",
+        "id > 417",
+        "matric <> 417 (",
     ],
 )
 def test_a_saved_model_keeps_no_id_from_eligible(sql, tmp_path):
     model = fitted("plain").adjusted(eligible=sql)
     model.save(tmp_path)
-    assert "417" not in json.dumps(json.loads((tmp_path / "model.json").read_text())["settings"])
+    assert not re.search(
+        "417|jsmith", json.dumps(json.loads((tmp_path / "model.json").read_text())["settings"])
+    )
     assert model.settings.students.eligible == sql
     loaded = IDiscModel.load(tmp_path)
     assert loaded.settings.students.eligible == WITHHELD_SQL
@@ -113,11 +128,24 @@ def test_a_saved_model_keeps_no_id_from_eligible(sql, tmp_path):
         "`call 1` IS NULL AND NOT week2_done AND mail IS NOT NULL",
         "status = 'active' AND year = 2014 AND paid = 1 AND no_contact = 0",
         "called < date_sub(current_date(), 14) OR called < '2025-09-01'",
+        "contacted_on IS NULL",
+        "fees < 10000 OR credits BETWEEN 30 AND 120",
+        "number_of_calls < 3 AND coalesce(fees, 0) <= 99.5",
+        "called + INTERVAL 14 DAYS < current_date() AND note <> ''",
     ],
 )
 def test_a_condition_that_names_nobody_is_kept(sql, tmp_path):
     fitted("plain").adjusted(eligible=sql).save(tmp_path)
     assert IDiscModel.load(tmp_path).settings.students.eligible == sql
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_withheld"), [("matric NOT IN (417)", True), ("course NOT IN ('AAA', 'B417')", False)]
+)
+def test_the_fit_says_if_it_will_not_keep_eligible(sql, is_withheld, caplog):
+    record = fit_record(study_of(PLAIN, eligible=sql, cohort="course"))
+    assert ("the saved model will not keep it" in caplog.text) == is_withheld
+    assert (sql.encode() not in record.to_json()) == is_withheld
 
 
 def with_expr(sql):
