@@ -55,6 +55,8 @@ class Pattern:
     """The outcomes of the students who had no event of any kind in the named periods."""
     rate_tally: RateTally | None = None
     """In how many cohorts `rates` point each way. None if the config names no cohort."""
+    little_includes_idle: bool = False
+    """Whether the second of `rates` includes those who did nothing, because too few of the active differ."""
 
     @property
     def sign_of(self) -> int | None:

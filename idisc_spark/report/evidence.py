@@ -60,6 +60,28 @@ def share_and_activity(record: Record, pattern: Pattern) -> tuple[tuple[float, .
     return pattern.named_share, activity
 
 
+def others_include_idle(record: Record, pattern: Pattern) -> bool:
+    """Tell whether a pattern's second rate includes those who did nothing, as it always did in format 2."""
+    return pattern.rates is not None and (pattern.little_includes_idle or record.headcount is None)
+
+
+def weighting_phrase(record: Record) -> str:
+    """Say how the rates are weighted, in words that follow one."""
+    words = nouns(record)
+    strata = words.cohorts if (record.cohort_count or 0) > 1 else f"groups of {words.classmates}"
+    return f"with the {strata} weighted alike"
+
+
+def any_is_weighted(record: Record, pattern: Pattern) -> bool:
+    """Tell whether the weights change any of a pattern's rates, so that the page must say that they do."""
+    return any(map(_is_weighted, shown_rates(record, pattern).values()))
+
+
+def _is_weighted(side: Rate) -> bool:
+    """Tell whether a side's rate, as the page rounds it, may not be that of its count of students."""
+    return side.plain_rate is None or format_whole_percent(side.plain_rate) != format_whole_percent(side.rate)
+
+
 def shown_rates(record: Record, pattern: Pattern) -> dict[str, Rate]:
     """Return how often each side of a pattern ended in its `shown_class`, by the side's name.
 
@@ -69,17 +91,18 @@ def shown_rates(record: Record, pattern: Pattern) -> dict[str, Rate]:
     """
     if pattern.rates is None:
         return {}
-    sides = dict(
-        zip(["Did more", "Did less" if record.headcount else "The others"], pattern.rates, strict=True)
-    )
+    second_side = "The others" if others_include_idle(record, pattern) else "Did less"
+    sides = dict(zip(["Did more", second_side], pattern.rates, strict=True))
     if pattern.idle_rate:
         sides["Did nothing"] = pattern.idle_rate
     if shown_class(pattern) == 1:
         return sides
-    return {
-        name: replace(side, rate=1 - side.rate, low=1 - side.high, high=1 - side.low)
-        for name, side in sides.items()
-    }
+    return {name: _of_negative_class(side) for name, side in sides.items()}
+
+
+def _of_negative_class(side: Rate) -> Rate:
+    plain_rate = None if side.plain_rate is None else 1 - side.plain_rate
+    return replace(side, rate=1 - side.rate, low=1 - side.high, high=1 - side.low, plain_rate=plain_rate)
 
 
 def rates_sentence(record: Record, pattern: Pattern) -> str:
@@ -88,25 +111,24 @@ def rates_sentence(record: Record, pattern: Pattern) -> str:
     if pattern.rates is None:
         too_few = f"Too few {words.classmates} differ in this to compare their outcomes."
         return too_few if pattern.named_share else ""
-    more, less, *idle = (format_whole_percent(side.rate) for side in shown_rates(record, pattern).values())
-    had_the_outcome = f"{more} had the outcome {outcome(record, shown_class(pattern))}"
-    if record.headcount is None:
-        return (
-            f"Of the {words.students} who did more of this than most {words.classmates}, {had_the_outcome}, "
-            f"against {less} of the others, who include any that did nothing."
-        )
-    then = " then" if record.settings.time else ""
+    more, less, *idle = shown_rates(record, pattern).values()
     text = (
-        f"Of the {words.students} who did more of this, {had_the_outcome}, against {less} of their active "
-        f"{words.classmates} who did less"
+        f"Of the {words.students} who did more of this, {format_whole_percent(more.rate)} had the outcome "
+        f"{outcome(record, shown_class(pattern))}, against {format_whole_percent(less.rate)} of"
     )
-    if idle and (record.cohort_count or 0) > 1:
-        # The plain rate of those who did nothing can be far from this, if many are where nothing was due.
-        return (
-            f"{text}. Weighted to the same {words.cohorts}, it is {idle[0]} of those who did nothing at "
-            f"all{then}."
-        )
-    return f"{text}, and {idle[0]} of those who did nothing at all{then}." if idle else f"{text}."
+    if others_include_idle(record, pattern):
+        return f"{text} the others, who include any that did nothing."
+    text += f" their active {words.classmates} who did less"
+    if not idle:
+        return f"{text}."
+    who = f"who did nothing at all{' then' if record.settings.time else ''}"
+    rate = format_whole_percent(idle[0].rate)
+    if idle[0].plain_rate is None or not _is_weighted(idle[0]):
+        return f"{text}, and {rate} of those {who}."
+    # The two can be far apart, if many who did nothing are where nothing was due.
+    plain_rate = format_whole_percent(idle[0].plain_rate)
+    weighted = f"{rate} {weighting_phrase(record)}"
+    return f"{text}. Of their {words.classmates} {who}, {plain_rate} had it, or {weighted}."
 
 
 def share_sentence(record: Record, pattern: Pattern) -> str:

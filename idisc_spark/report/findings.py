@@ -191,14 +191,16 @@ def _doing_nothing_sentence(record: Record) -> str:
         if pattern.rates and pattern.idle_rate and pattern.verdict != "unsupported":
             idle, little = pattern.idle_rate, pattern.rates[1]
             if class_that_goes_with(idle, little) is not None:
-                gaps.append((abs(idle.rate - little.rate), idle.rate, little.rate, pattern.description))
+                gaps.append((idle.rate, little.rate, pattern))
     if not gaps:
         return ""
-    _, idle_rate, little_rate, description = max(gaps)
+    idle_rate, little_rate, pattern = max(gaps, key=lambda gap: abs(gap[0] - gap[1]))
+    description = pattern.description
+    weighted = f", {evidence.weighting_phrase(record)}" if evidence.any_is_weighted(record, pattern) else ""
     return (
         f"Being active at all does tell: in the time of “{description}”, {format_whole_percent(idle_rate)} "
         f"of those who did nothing had the outcome {outcome(record, 1)}, against "
-        f"{format_whole_percent(little_rate)} of those who did a little."
+        f"{format_whole_percent(little_rate)} of those who did a little{weighted}."
     )
 
 

@@ -8,7 +8,7 @@ from idisc_spark.records.findings import ActivityMap
 from idisc_spark.records.model import Record
 from idisc_spark.thresholds import DISTINCTIVE_LIFT, RECURRING_OVERLAP
 
-from . import accuracy, accuracy_groups, accuracy_tables
+from . import accuracy, accuracy_groups, accuracy_tables, evidence
 from .accuracy import JsonObject
 from .behaviours import behaviours
 from .figures import behaviour, effects, prediction
@@ -122,9 +122,13 @@ def _summary_table(record: Record) -> accuracy_tables.Table:
     title = (
         f"How many had the outcome, among the {pluralize(record.training.sample, words.student)} of the fit"
     )
-    return accuracy_tables.Table(
-        title, [[headings[column] for column in shown], *table[shown].to_numpy().tolist()]
-    )
+    if any(evidence.any_is_weighted(record, pattern) for pattern in record.patterns):
+        title += f", {evidence.weighting_phrase(record)}"
+    note = ""
+    if any(pattern.little_includes_idle for pattern in record.patterns):
+        note = "Where “did nothing” is blank, “did less” includes any who did nothing."
+    rows = [[headings[column] for column in shown], *table[shown].to_numpy().tolist()]
+    return accuracy_tables.Table(title, rows, note)
 
 
 def _activity_cards(record: Record) -> list[tuple[tuple[int, int], list[Panel]]]:

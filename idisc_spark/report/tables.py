@@ -32,8 +32,9 @@ _TRAILING_PATTERN_FIELDS = (
     "agreement",
     "idle_rate",
     "rate_tally",
+    "little_includes_idle",
 )
-# In the order of the fields of `Rate` and of `Agreement`.
+# In the order of the first fields of `Rate`, and of those of `Agreement`.
 _RATE_COLUMNS = ("students_{side}", "events_{side}", "rate_{side}", "rate_{side}_low", "rate_{side}_high")
 _AGREEMENT_COLUMNS = ("cohorts", "cohorts_above", "cohorts_clearly_above", "cohorts_clearly_below")
 # In the order of the fields of `CohortRates`.
@@ -42,7 +43,7 @@ _COHORT_RATE_COLUMNS = ("rate_much", "rate_little", "gap_low", "gap_high", "stud
 
 def pattern_table(record: Record) -> pd.DataFrame:
     """Tabulate the patterns, one a row, in the order of the embedding. What a model lacks is left empty."""
-    return pd.DataFrame([_pattern_row(pattern) for pattern in with_display_names(record).patterns])
+    return pd.DataFrame([_pattern_row(record, pattern) for pattern in with_display_names(record).patterns])
 
 
 def compact_table(record: Record) -> pd.DataFrame:
@@ -149,7 +150,7 @@ def encode_csv(text: str) -> bytes:
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
-def _pattern_row(pattern: Pattern) -> dict[str, object]:
+def _pattern_row(record: Record, pattern: Pattern) -> dict[str, object]:
     """Flatten a pattern's fields into one row of patterns.csv, keyed by column."""
     row: dict[str, object] = {}
     for field, value in vars(pattern).items():
@@ -168,9 +169,13 @@ def _pattern_row(pattern: Pattern) -> dict[str, object]:
     tally = pattern.rate_tally
     row["cohorts_compared"] = tally.compared if tally else nan
     row["cohorts_towards_0"], row["cohorts_towards_1"] = tally.towards if tally else (nan, nan)
+    sides = [*(pattern.rates or (None, None)), pattern.idle_rate]
+    for side, rate in zip(("much", "little", "idle"), sides, strict=True):
+        row[f"plain_rate_{side}"] = nan if rate is None or rate.plain_rate is None else rate.plain_rate
+    row["little_includes_idle"] = evidence.others_include_idle(record, pattern)
     return row
 
 
 def _rate_cells(side: str, rate: Rate | None) -> dict[str, object]:
     columns = [template.format(side=side) for template in _RATE_COLUMNS]
-    return dict(zip(columns, astuple(rate) if rate else [nan] * len(columns), strict=True))
+    return dict(zip(columns, astuple(rate)[: len(columns)] if rate else [nan] * len(columns), strict=True))

@@ -143,6 +143,10 @@ def _pattern_tables(record: Record) -> str:
         "A sign goes with the group's outcome. A matter of share is only a larger part of what it does.",
         "Share: of that group's activity / of the other's. Lift compares shares, weighted by the pattern.",
     ]
+    if any(evidence.any_is_weighted(record, pattern) for pattern in record.patterns):
+        lines.append(f"The rates are {evidence.weighting_phrase(record)}.")
+    if any(pattern.little_includes_idle for pattern in record.patterns):
+        lines.append("Where there are only two rates, the second includes any who did nothing.")
     if any(pattern.leavers_silence for pattern in record.patterns):
         lines.append(
             "* Its lift may only reflect leavers' silence: it fades among those who were still there."

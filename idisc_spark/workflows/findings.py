@@ -11,7 +11,7 @@ from idisc_spark.core.patterns.basis import Basis
 from idisc_spark.core.patterns.factorization import Factorization
 from idisc_spark.core.patterns.multilinear import contract_others, project, project_sparse
 from idisc_spark.core.student_tensors import transformed
-from idisc_spark.core.validate.cohorts import CohortFigures, figures_by_cohort
+from idisc_spark.core.validate.cohorts import CohortFigures, described_cohorts, figures_by_cohort
 from idisc_spark.core.validate.facts import Headcount, plain_facts
 from idisc_spark.core.validate.leavers import lifts_while_present
 from idisc_spark.core.validate.rates import IDLE, LITTLE, MUCH, Sides, sign_or_share
@@ -129,6 +129,9 @@ def _sides(
 
     `named_events` has shape (students, patterns). A student is active if they have any event in the named
     periods. Only those still enrolled at the last of them count, so nothing after it enters the figures.
+
+    If too few of the active differ, as when there is one piece of work to hand in, the only question left is
+    whether a student did it. The idle then count as doing little.
     """
     students = study.labelled
     windows = students.windows
@@ -137,11 +140,16 @@ def _sides(
         masks if mode == time_axis else np.ones_like(masks) for mode, masks in enumerate(named_cells)
     ]
     is_active = project_sparse(students.counts, named_periods) > 0
+    is_described = described_cohorts(roster, students.counts.sum(axis=1) > 0)
     all_sides = []
     for column, events in enumerate(named_events.T):
         last_period = 1 if time_axis is None else np.flatnonzero(named_cells[time_axis][column])[-1] + 1
         is_enrolled = windows.periods_enrolled >= np.minimum(windows.periods, last_period)
-        all_sides.append(Sides.of(events, roster, is_enrolled, is_active[:, column]))
+        for is_compared in is_active[:, column], None:
+            sides = Sides.of(events, roster, is_enrolled, is_compared).without_a_few(roster, is_described)
+            if sides.overall(roster).is_anonymous[0, [MUCH, LITTLE]].all():
+                break
+        all_sides.append(sides)
     return all_sides
 
 
@@ -150,7 +158,10 @@ def _with_rates(pattern: Pattern, sides: Sides, roster: Roster) -> Pattern:
     much, little, idle = map(sides.overall(roster).rate_of, (MUCH, LITTLE, IDLE))
     rates = (much, little) if much and little else None
     reading = sign_or_share(pattern.label, rates) if pattern.verdict == "distinctive" else None
-    return replace(pattern, rates=rates, idle_rate=rates and idle, reading=reading)
+    includes_idle = rates is not None and not sides.sets_idle_apart
+    return replace(
+        pattern, rates=rates, idle_rate=rates and idle, little_includes_idle=includes_idle, reading=reading
+    )
 
 
 def _by_cohort(

@@ -89,13 +89,20 @@ def sides_by_cohort(roster, events, is_named, periods):
     side = (active.rank() > (active.transform("size") + 1) / 2).map({True: "much", False: "little"})
     by_side = students.groupby(["cohort", side.reindex(students.index, fill_value="idle").rename("side")])
     sides = by_side["label"].agg(["size", "mean"]).unstack()
-    return sides.dropna(subset=[("size", "much"), ("size", "little")])
+    sides = sides.dropna(subset=[("size", "much"), ("size", "little")])
+    sizes = sides["size"][["much", "little"]]
+    is_small = (sizes < 5).any(axis=1)
+    return sides if (sizes[is_small].sum() >= 5).all() else sides[~is_small]
 
 
 def pooled_rate(sides, side):
     sizes = sides["size"][["much", "little"]]
     weights = (sizes.prod(axis=1) / sizes.sum(axis=1))[sides["mean"][side].notna()]
     return np.average(sides["mean"][side].dropna(), weights=weights)
+
+
+def plain_rate(sides, side):
+    return np.average(sides["mean"][side].dropna(), weights=sides["size"][side].dropna())
 
 
 def numbers_in(text):
@@ -175,6 +182,8 @@ def test_every_number_on_the_first_screen_is_recounted_from_the_raw_rows(real):
         rates = [f"{pooled_rate(sides, side):.0%}" for side in ["much", "little", "idle"][: 2 + has_idle]]
         compared = sides[(sides["size"][["much", "little"]] >= 5).all(axis=1)]["mean"]
         expected = [*rates, str((compared["much"] > compared["little"]).sum()), str(len(compared))]
+        if has_idle and f"{plain_rate(sides, 'idle'):.0%}" != rates[2]:
+            expected.insert(2, f"{plain_rate(sides, 'idle'):.0%}")
         text = plain(card.split("</h2>")[1].split("</ul>")[0])
         against = compared[compared["much"] < compared["little"]]
         no_gap = compared[(compared["much"] - compared["little"]).abs() < 0.01]
@@ -307,6 +316,7 @@ def test_rates_shares_and_lifts_equal_pandas(real):
         for side in sides["size"]:
             if sides["size"][side].sum() >= 5:
                 assert pattern[f"rate_{side}"] == pytest.approx(pooled_rate(sides, side))
+                assert pattern[f"plain_rate_{side}"] == pytest.approx(plain_rate(sides, side))
                 assert pattern[f"students_{side}"] == sides["size"][side].sum()
         compared = sides[(sides["size"][["much", "little"]] >= 5).all(axis=1)]["mean"]
         for side in "much", "little":

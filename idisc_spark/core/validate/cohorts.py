@@ -72,6 +72,12 @@ class Agreement:
     """The whole interval is under 1."""
 
 
+def described_cohorts(roster: Roster, is_active: np.ndarray) -> np.ndarray:
+    """Mark the cohorts in which each class has enough people among the mask `is_active`: (cohorts,)."""
+    active_people = [roster.people_by_cohort(is_active & (roster.labels == label)) for label in (0, 1)]
+    return np.minimum(*active_people) >= FEWEST_PEOPLE
+
+
 def figures_by_cohort(
     amounts: np.ndarray,
     totals: np.ndarray,
@@ -85,13 +91,11 @@ def figures_by_cohort(
     `amounts`, (students, patterns), is each student's weighted activity in each pattern, and `totals`,
     (students,), their weighted activity in all. `named`, (students, patterns), is their events in the cells
     that each pattern's description names, and `rates` has each pattern's rates by cohort. `favours`,
-    (patterns,), is the class whose share is the numerator of the lift. A cohort is left out unless each of
-    its classes has `FEWEST_PEOPLE` active people.
+    (patterns,), is the class whose share is the numerator of the lift. Only the `described_cohorts` count.
     """
     cohort_count = len(roster.cohort_names)
     groups = 2 * roster.cohorts + roster.labels
-    active_people = [roster.people_by_cohort((totals > 0) & (roster.labels == label)) for label in (0, 1)]
-    eligible = np.flatnonzero(np.minimum(*active_people) >= FEWEST_PEOPLE)
+    eligible = np.flatnonzero(described_cohorts(roster, totals > 0))
 
     # From here on, arrays are (eligible cohorts, patterns).
     log_lifts, half_widths, has_lift = _log_lifts(amounts, totals, groups, cohort_count)

@@ -4,7 +4,7 @@ Classmates are the students of one stratum: they share a cohort and about the sa
 did nothing at all in the time concerned are a side of their own, since they differ from both of the others.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -32,6 +32,8 @@ class Rate:
     low: float
     high: float
     """The ends of its 95% interval."""
+    plain_rate: float | None = None
+    """The same fraction with no weights, so that it is true of `students`. A model of format 2 has none."""
 
 
 class SideRates(NamedTuple):
@@ -42,6 +44,7 @@ class SideRates(NamedTuple):
     rate: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    plain_rate: np.ndarray
     is_anonymous: np.ndarray
     """Whether the side has enough people to be shown."""
 
@@ -64,15 +67,19 @@ class Sides:
     """MUCH, LITTLE or IDLE."""
     weights: np.ndarray
     """0 for a student who had left, or whose stratum lacks the side MUCH or LITTLE."""
+    sets_idle_apart: bool
 
     @classmethod
-    def of(cls, events: np.ndarray, roster: Roster, is_enrolled: np.ndarray, is_active: np.ndarray) -> Self:
+    def of(
+        cls, events: np.ndarray, roster: Roster, is_enrolled: np.ndarray, is_active: np.ndarray | None
+    ) -> Self:
         """Divide the enrolled students by their `events`. Those who were not active are the side IDLE.
 
         An active student does much if more active classmates are below them than above, so that ties stay
-        together. Every side gives a stratum the same weight, so a hard course cannot make a gap.
+        together. Every side gives a stratum the same weight, so a hard course cannot make a gap. If
+        `is_active` is None, everyone is compared, and nobody is IDLE.
         """
-        is_compared = is_enrolled & is_active
+        is_compared = is_enrolled if is_active is None else is_enrolled & is_active
         does_much = _is_in_upper_half(events[is_compared], roster.strata[is_compared])
         side = np.full(len(roster), IDLE)
         side[is_compared] = np.where(does_much, MUCH, LITTLE)
@@ -83,7 +90,22 @@ class Sides:
         much, little = sizes[:, MUCH], sizes[:, LITTLE]
         stratum_weights = much * little / np.maximum(much + little, 1)  # Mantel and Haenszel's.
         student_weights = stratum_weights[:, None] / np.maximum(sizes, 1)  # (strata, sides)
-        return cls(events, side, student_weights.ravel()[stratum_and_side] * is_enrolled)
+        return cls(
+            events, side, student_weights.ravel()[stratum_and_side] * is_enrolled, is_active is not None
+        )
+
+    def without_a_few(self, roster: Roster, is_described: np.ndarray) -> Self:
+        """Leave out the cohorts that get no rates of their own, if together they have a few people on a side.
+
+        The overall rate less the other cohorts' would give those people's outcomes. `is_described`,
+        (cohorts,), marks the cohorts that may have figures at all.
+        """
+        has_rates = is_described & self.by_cohort(roster).is_anonymous[:, [MUCH, LITTLE]].all(axis=1)
+        is_rest = ~has_rates[roster.cohorts] & (self.weights > 0)
+        sides = (is_rest & (self.side == side) for side in (MUCH, LITTLE))
+        return (
+            self if all(map(roster.is_anonymous, sides)) else replace(self, weights=self.weights * ~is_rest)
+        )
 
     def overall(self, roster: Roster) -> SideRates:
         """Work out each side's rate among all the students, who are the one group of the result."""
@@ -117,7 +139,9 @@ class Sides:
         rates = np.minimum(sums(weights * labels[rows]) / totals, 1)
         events = sums(weights * self.events[rows]) / totals
         low, high = wilson_interval(rates, effective_sizes)
-        return SideRates(sums(None), events, rates, low, high, people >= FEWEST_PEOPLE)
+        students = sums(None)
+        plain_rates = sums(labels[rows]) / np.maximum(students, 1)
+        return SideRates(students, events, rates, low, high, plain_rates, people >= FEWEST_PEOPLE)
 
 
 def gap_interval(first: Rate | SideRates, second: Rate | SideRates) -> tuple[np.ndarray, np.ndarray]:
