@@ -51,6 +51,8 @@ class Scope(NamedTuple):
     unit: str
     """The word for a period."""
     nouns: Nouns
+    has_cohorts: bool = True
+    """False if the config names no cohort, so that no figure can be within one."""
 
     @classmethod
     def of(cls, evaluation: JsonObject, record: Record | None = None) -> Self:
@@ -61,7 +63,8 @@ class Scope(NamedTuple):
         # Earlier releases wrote this for the middle of the window, however long the courses ran on.
         if overall_at == "the middle of each course" and record:
             overall_at = overall_time(record.settings.changed("students", exit="given"), unit)
-        return cls(f"the {pluralize(evaluation['sample'], words.student)} judged", overall_at, unit, words)
+        whose = f"the {pluralize(evaluation['sample'], words.student)} judged"
+        return cls(whose, overall_at, unit, words, has_cohorts=evaluation.get("cohorts") is not None)
 
 
 def overall_time(settings: Settings, unit: str) -> str:
@@ -108,6 +111,8 @@ def when_to_act(evaluation: JsonObject, record: Record) -> list[str]:
     has_time = record.settings.time is not None
     split = next(iter(ordered_splits(evaluation).values()))
     measured_on = describe_judged(evaluation, record)
+    if record.settings.students.exit:
+        measured_on += " Each figure is for those of them who were still enrolled at its time."
     horizon = first_useful_horizon(split)
     if horizon is None:
         at_any_point = " at any point" if has_time else ""
@@ -124,7 +129,14 @@ def when_to_act(evaluation: JsonObject, record: Record) -> list[str]:
             f"{format_whole_percent(precision)} had the outcome {outcome(record, 1)}, "
             f"against {format_whole_percent(base_rate(results))} of all."
         )
-    return [sentence for sentence in (*sentences, weak_cohorts, measured_on) if sentence]
+    sentences.append(weak_cohorts)
+    is_checked_then = not has_time or scope.overall_at == f"the end of {scope.unit} {horizon}"
+    if len(split.get("by_cohort", {})) > 1 and not is_checked_then:
+        when = "then" if weak_cohorts else f"at {scope.overall_at}"
+        sentences.append(
+            f"Each {scope.nouns.cohort} was checked only {when}, and may do worse at other times."
+        )
+    return [sentence for sentence in (*sentences, measured_on) if sentence]
 
 
 def weak_cohorts_sentence(split: JsonObject, scope: Scope) -> str:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from idisc_spark.core.validate.anonymity import INCLUDES_OTHERS
 from idisc_spark.core.wording import join_words
+from idisc_spark.thresholds import FEWEST_PEOPLE
 
 from .accuracy import MIN_GROUP_STUDENTS, JsonObject, Scope, base_rate
 from .accuracy_tables import NO_VALUE, Table, format_auc_with_interval, list_night, percent_cells
@@ -78,6 +80,15 @@ def group_tables(split: JsonObject, scope: Scope) -> list[Table]:
     return tables
 
 
+def others_included(groups: JsonObject) -> str:
+    """Say which of the `groups` also counts the few people of those too small to show. Empty if none does."""
+    return " ".join(
+        f"“{name}” also counts fewer than {FEWEST_PEOPLE} people from groups that are too small to show."
+        for name, figures in groups.items()
+        if figures.get(INCLUDES_OTHERS)
+    )
+
+
 def _term_and_night(
     title: str, column: str, gaps: JsonObject, sizes: dict[str, int], one_night: Table, scope: Scope
 ) -> list[Table]:
@@ -97,13 +108,23 @@ def _term_and_night(
     for group in shown:
         rows.append([group, *(cell for name in measures for cell in _gap_cells(name, gaps[group].get(name)))])
     large_groups = {group: gaps[group] for group in gaps if sizes[group] >= MIN_GROUP_STUDENTS}
+    summary = f"{_clear_gaps_sentence(large_groups, measures, scope)} {others_included(large_groups)}"
+    if scope.has_cohorts:
+        within = f" and within {nouns.cohorts}"
+        compared_with = f" of the same {nouns.cohorts}, in points where it is a rate"
+    else:
+        within = ""
+        compared_with = (
+            f", in points where it is a rate. No `cohort` is set, so a gap may come from the {nouns.cohorts} "
+            "that a group takes"
+        )
     note = (
-        f"{_clear_gaps_sentence(large_groups, measures, scope)} A gap is a group’s figure less that of the "
-        f"other {nouns.students} of the same {nouns.cohorts}, in points where it is a rate. It counts as "
+        f"A gap is a group’s figure less that of the other {nouns.students}{compared_with}. A gap counts as "
         f"clear only after allowing for the number of comparisons, and a dash was not tested. {left_out}"
     )
-    full_title = f"{title}, over the whole term and within {nouns.cohorts}, for {scope.whose}"
-    return [Table(full_title, rows, note.strip()), one_night._replace(is_folded=True)]
+    full_title = f"{title}, over the whole term{within}, for those scored in it out of {scope.whose}"
+    term = Table(full_title, rows, note.strip(), summary=summary.strip())
+    return [term, one_night._replace(is_folded=True)]
 
 
 def _gap_cells(measure: str, figures: JsonObject | None) -> list[str]:
@@ -126,9 +147,8 @@ def _clear_gaps_sentence(gaps: JsonObject, measures: list[str], scope: Scope) ->
                 value, others = (formats.format_value(figures[key]) for key in ("value", "others"))
                 clear.append(formats.wording.format(value=value, others=others))
         if clear:
-            sentences.append(
-                f"“{group}” clearly differs from its {scope.nouns.classmates}: {', and '.join(clear)}."
-            )
+            rest = f"its {scope.nouns.classmates}" if scope.has_cohorts else "the rest"
+            sentences.append(f"“{group}” clearly differs from {rest}: {', and '.join(clear)}.")
     if not sentences:
         return "No gap is clear, which does not show that there is none."
     unnamed = len(sentences) - _MAX_GAPS_NAMED
@@ -145,7 +165,9 @@ def _accuracy_table(title: str, column: str, groups: JsonObject, scope: Scope) -
         rates = results["model"]["mean_probability"], base_rate(results)
         auc = format_auc_with_interval(results["model"])
         rows.append([name, f"{results['students']:,}", *map(format_percent, rates), auc])
-    return Table(f"{title} at {scope.overall_at}, among {scope.whose}", rows, note)
+    return _one_night(
+        f"{title} at {scope.overall_at}", rows, note, {name: groups[name] for name in shown}, scope
+    )
 
 
 def _list_table(title: str, column: str, groups: JsonObject, night: str, scope: Scope) -> Table:
@@ -157,7 +179,14 @@ def _list_table(title: str, column: str, groups: JsonObject, night: str, scope: 
         listed, reach, actual = _percents_with_intervals(results, ["flag_rate", "reach", "rate"])
         predicted = percent_cells(results, "mean_probability")
         rows.append([name, f"{results['students']:,}", listed, reach, *predicted, actual])
-    return Table(f"{title} at {night}, among {scope.whose}", rows, note)
+    return _one_night(f"{title} at {night}", rows, note, {name: groups[name] for name in shown}, scope)
+
+
+def _one_night(title: str, rows: list[list[str]], note: str, shown: JsonObject, scope: Scope) -> Table:
+    """Make a table of the `shown` groups, whose title says how many of the judged students it holds."""
+    students = sum(results["students"] for results in shown.values())
+    whose = f"{students:,} of {scope.whose}" if shown else scope.whose
+    return Table(f"{title}, for {whose}", rows, note, summary=others_included(shown))
 
 
 def _largest_groups(sizes: dict[str, int], scope: Scope) -> tuple[list[str], str]:

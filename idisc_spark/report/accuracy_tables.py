@@ -29,6 +29,8 @@ class Table(NamedTuple):
     """The first cell of the row to highlight."""
     is_folded: bool = False
     """Whether the page shows it only on request."""
+    summary: str = ""
+    """Sentences that go before the note. They may hold users' names for things, so backticks mean nothing."""
 
 
 def horizon_table(split: JsonObject, scope: Scope) -> Table:
@@ -36,7 +38,7 @@ def horizon_table(split: JsonObject, scope: Scope) -> Table:
     rows = [["after", scope.nouns.students, "base rate", "top tenth", "AUC (95%)"]]
     for horizon in accuracy_horizons(split):
         rows.append([f"{scope.unit} {horizon}", *accuracy_cells(split["by_horizon"][horizon])])
-    title = f"Accuracy by {scope.unit}, among {scope.whose}"
+    title = f"Accuracy by {scope.unit}, for those scored then out of {scope.whose}"
     return Table(title, rows, highlighted=f"{scope.unit} {first_useful_horizon(split)}")
 
 
@@ -117,7 +119,7 @@ def _lists_by_horizon(lists: JsonObject, scope: Scope, useful_horizon: str | Non
         "calls. `idisc evaluate --scores` judges the published lists. "
         f"{_lead_time_sentence(lists['lead'], scope)}"
     )
-    return Table(f"{title}, among {scope.whose}", rows, note.strip())
+    return Table(f"{title}, for those ranked then out of {scope.whose}", rows, note.strip())
 
 
 def _lists_by_length(lists: JsonObject, scope: Scope) -> Table:
@@ -125,7 +127,8 @@ def _lists_by_length(lists: JsonObject, scope: Scope) -> Table:
     rows = [[f"{scope.nouns.students} listed", "precision", "reach"]]
     for results in lists["capacity"]:
         rows.append(percent_cells(results, "share", "precision", "reach"))
-    return Table(f"Longer and shorter lists at {list_night(lists, scope)}, among {scope.whose}", rows)
+    night = list_night(lists, scope)
+    return Table(f"Longer and shorter lists at {night}, for those ranked then out of {scope.whose}", rows)
 
 
 def _lead_time_sentence(lead: JsonObject | None, scope: Scope) -> str:

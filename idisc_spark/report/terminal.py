@@ -71,7 +71,8 @@ def follow_up_summary(evaluation: dict[str, Any]) -> str:
 
 def _titled(figures: accuracy_tables.Table) -> str:
     """Lay out a table between its title and its note."""
-    return "\n".join([_printable(figures.title), table(figures.rows), _printable(figures.note)]).rstrip()
+    note = f"{figures.summary} {figures.note}".strip()
+    return "\n".join([_printable(figures.title), table(figures.rows), _printable(note)]).rstrip()
 
 
 def comparison_summary(comparison: dict[str, Any]) -> str:

@@ -26,7 +26,6 @@ from idisc_spark.core.validate.nights import Schedule
 from idisc_spark.core.validate.outcomes import (
     HEADS,
     OUTCOME_SCHEMA,
-    PEOPLE,
     SLICE_COLUMNS,
     JudgedSlice,
     count_outcomes,
@@ -135,7 +134,10 @@ def judge_model(
 
     split = _by_slicing(judged, by)
     if not split["by_horizon"]:
-        raise IDiscError(f"No labelled student had a complete period by {log.clock.show(log.as_of)}.")
+        raise IDiscError(
+            f"No labelled student had a complete period by {log.clock.show(log.as_of)}, or fewer than "
+            f"{FEWEST_PEOPLE} people did, whose figures would give their outcomes away."
+        )
     groups = accounting.outcomes.groups
     span = min(group.first_start for group in groups), max(group.last_close for group in groups)
     cohorts = {group.cohort for group in groups}.difference(accounting.counts.no_data)
@@ -216,6 +218,7 @@ def _judge_every_horizon(
             .groupBy(*SLICE_COLUMNS)
             .agg(F.collect_list(F.struct("bin", "positives", "students")).alias("bins"))
             .select(*SLICE_COLUMNS, "bins.bin", "bins.positives", "bins.students")
+            .repartition("slicing")
             .mapInArrow(judge_collected_slices, "slicing string, slice string, head string, figures string")
             .collect()
         )
@@ -282,20 +285,17 @@ def _notes_on_groups(by: Sequence[str]) -> list[str]:
 
 
 def _by_slicing(judged: Sequence[JudgedSlice], by: Sequence[str]) -> dict[str, Any]:
-    """Arrange the slices as one split of the evaluation file, without those of too few people.
+    """Arrange the slices as one split of the evaluation file.
 
     The keys are "by_horizon", "overall", "by_cohort", and "by" for the `by` columns. Each slice has its
     `students` and `positives`, and each head's metrics under the head's name. "by_over_term" has the figures
     of `judge_gaps`.
     """
-    anonymous = {
-        row[:2] for row in judged if row.head == PEOPLE and len(row.figures["bins"]) >= FEWEST_PEOPLE
-    }
     slicings: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for slicing, name, head, figures in sorted(judged, key=lambda row: row[:3]):
-        if head in HEADS and (slicing, name) in anonymous:
-            sizes = {"students": figures["students"], "positives": figures["positives"]}
-            slicings[slicing].setdefault(name, sizes)[head] = figures["metrics"]
+        if head in HEADS:
+            of_slice = {key: value for key, value in figures.items() if key != "metrics"}
+            slicings[slicing].setdefault(name, of_slice)[head] = figures["metrics"]
     return {
         "by_horizon": dict(sorted(slicings["horizon"].items(), key=lambda item: int(item[0]))),
         "overall": slicings["overall"].get(""),

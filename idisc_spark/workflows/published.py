@@ -11,6 +11,12 @@ from pyspark.sql import functions as F
 from idisc_spark.config.clock import When, clock_for
 from idisc_spark.config.settings import Settings
 from idisc_spark.core.students import UNLABELLED
+from idisc_spark.core.validate.anonymity import (
+    INCLUDES_OTHERS,
+    groups_with_hidden_lists,
+    is_few,
+    members_of_shown_groups,
+)
 from idisc_spark.core.validate.impact import compare_groups
 from idisc_spark.core.validate.rates import wilson_interval
 from idisc_spark.errors import IDiscError
@@ -25,7 +31,7 @@ from idisc_spark.spark.people import joined_text, person_of
 from idisc_spark.spark.ranking import has_control
 from idisc_spark.spark.vocabulary import Vocabulary
 from idisc_spark.spark.windows import uses_calendar
-from idisc_spark.thresholds import FEWEST_PEOPLE, MOST_SLICES
+from idisc_spark.thresholds import MOST_SLICES
 
 from .finished import by_columns
 
@@ -185,22 +191,51 @@ def _beside_outcomes(stored: DataFrame, students: DataFrame, log: Log, as_of: Wh
 
 
 def _judge_groups(ranked: DataFrame, name: str, index: int) -> dict[str, dict[str, Any]]:
-    """Judge the term's lists for each value of the `--by` column `name`. Tiny groups are left out."""
+    """Judge the term's lists for each value of the `--by` column `name`."""
     sliced = ranked.where("on_roster").withColumn("slice", F.col(f"_by{index}"))
     if sliced.select("slice").distinct().count() > MOST_SLICES:
         raise IDiscError(
             f"--by {name} has over {MOST_SLICES:,} values; choose a column that groups students."
         )
-    groups = _judge_slices(sliced, "person")
-    return {value: figures for value, figures in groups.items() if figures.pop("on_roster") >= FEWEST_PEOPLE}
+    return figures_by_group(_count_slices(sliced, "person"))
+
+
+def figures_by_group(counts_by_group: dict[str, Row]) -> dict[str, dict[str, Any]]:
+    """Turn the groups' counts into figures that give no few people's outcomes, even beside the term's."""
+    members = members_of_shown_groups({name: counts.on_roster for name, counts in counts_by_group.items()})
+    totals = {}
+    for name in members:
+        rows = [counts_by_group[member].asDict() for member in members[name]]
+        sums = {
+            field: sum(row[field] for row in rows)
+            for field in rows[0]
+            if field not in ("slice", "median_lead")
+        }
+        totals[name] = Row(**sums, median_lead=rows[0]["median_lead"])
+    hidden = groups_with_hidden_lists(
+        {name: counts.people_known_flagged for name, counts in totals.items()},
+        sum(counts.people_known_flagged for counts in counts_by_group.values()),
+    )
+    groups = {name: _figures(counts) for name, counts in totals.items()}
+    for name, figures in groups.items():
+        del figures["on_roster"]
+        if name in hidden:
+            figures |= dict.fromkeys(["precision", "precision_interval", "reach", "reach_interval"])
+        if len(members[name]) > 1:
+            figures[INCLUDES_OTHERS] = True
+    return groups
 
 
 def _judge_slices(ranked: DataFrame, unit: str) -> dict[str, dict[str, Any]]:
-    """Work out the figures of each value of `slice`, counting each value of the column `unit` once.
+    """Work out the figures of each value of `slice`. They also have `on_roster`, a count for the caller."""
+    return {name: _figures(counts) for name, counts in _count_slices(ranked, unit).items()}
+
+
+def _count_slices(ranked: DataFrame, unit: str) -> dict[str, Row]:
+    """Make the counts of each value of `slice`, counting each value of the column `unit` once.
 
     A unit is flagged if any of its rows is. It is positive if any of its flagged rows is or, having none,
-    if any row is. Its lead runs from its earliest listing to the exit from that course. The figures also
-    have `on_roster`, a count for the caller.
+    if any row is. Its lead runs from its earliest listing to the exit from that course.
     """
     units = ranked.groupBy("slice", F.col(unit).alias("unit")).agg(
         *(F.max(name).alias(name) for name in ("person", "flagged", "on_roster")),
@@ -214,14 +249,14 @@ def _judge_slices(ranked: DataFrame, unit: str) -> dict[str, dict[str, Any]]:
     }
     columns = _SLICE_COUNTS | people | {"on_roster": "count_if(on_roster)", "median_lead": "median(lead)"}
     slices = units.groupBy("slice").agg(*(F.expr(sql).alias(name) for name, sql in columns.items()))
-    return {row.slice: _figures(row) for row in sorted(slices.collect())}
+    return {row.slice: row for row in sorted(slices.collect())}
 
 
 def _figures(counts: Row) -> dict[str, Any]:
     """Turn one slice's counts into its figures. A figure that would describe too few people is None."""
 
     def is_anonymous(*names: str) -> bool:
-        return not any(0 < counts[f"people_{name}"] < FEWEST_PEOPLE for name in names)
+        return not any(is_few(counts[f"people_{name}"]) for name in names)
 
     def share(name: str, part: str, whole: str, *implied: str) -> dict[str, Any]:
         if not (counts[whole] and is_anonymous(whole, *implied)):

@@ -60,6 +60,22 @@ def test_a_course_in_which_the_predictions_are_no_use_is_named():
     assert sentences[2] in evaluation_summary(evaluation)
 
 
+@pytest.mark.parametrize(
+    ("worst", "first_auc", "warning"),
+    [
+        (0.8, 0.8, "Each course was checked only at the end of day 9, and may do worse at other times."),
+        (0.5, 0.8, "Each course was checked only then, and may do worse at other times."),
+        (0.8, 0.5, None),
+    ],
+)
+def test_advice_for_an_earlier_day_says_when_the_courses_were_checked(worst, first_auc, warning):
+    split = split_of(*[horizon_results(first_auc)] * 8, horizon_results(0.8))
+    split["by_cohort"] = {"AAA": horizon_results(0.8), "GGG": horizon_results(worst)}
+    evaluation = evaluated("plain") | {"splits": {"cohort": split}}
+    sentences = accuracy.when_to_act(evaluation, fitted("plain").record)
+    assert [one for one in sentences if "checked" in one] == ([warning] if warning else [])
+
+
 def test_a_long_table_keeps_its_ends_and_the_row_to_act_from():
     table = accuracy_tables.horizon_table(
         split_of(*[horizon_results(0.6)] * 16, *[horizon_results(0.8)] * 84), SCOPE
@@ -105,7 +121,7 @@ def test_lists_and_groups_are_shown_but_no_small_group(tmp_path):
     fitted("plain").report(tmp_path, evaluation)
     page = (tmp_path / "report.html").read_text("utf-8")
     text = " ".join(re.sub("<.*?>", " ", page).split())
-    assert "A replay of the lists of the top 20 for each advisor, among the 400 students judged" in text
+    assert "the top 20 for each advisor, for those ranked then out of the 400 students judged" in text
     assert "day 3 40 50.0% 87.5% 17.5%" in text
     assert "Of 120 students who left, 33 had been on a list, typically 2.5 days before" in text
     assert "&lt;b&gt;North 381 5.1% (4.1%" in text

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
+from scipy.sparse import csr_array
 
 from idisc_spark import IDiscError, IDiscModel
 from idisc_spark.cli import main
 from idisc_spark.core.validate.ranks import rank_evidence
+from idisc_spark.core.wording import named_values
 from idisc_spark.report import findings
 from idisc_spark.report.accuracy import describe_judged
 from idisc_spark.report.behaviours import behaviours
@@ -82,6 +84,9 @@ def test_every_table_of_an_evaluation_says_whose_outcomes_it_has_and_when(tmp_pa
         assert title.endswith("the 2,400 students judged")
         assert re.search("by day|at the end of day 8|over the whole term and within courses", title)
     assert "No gap is clear" in section
+    midway = evaluation["splits"]["cohort"]["overall"]["students"]
+    assert midway < 2_400
+    assert f"Accuracy by course at the end of day 8, for {midway:,} of the 2,400 students judged" in section
     assert "<code>idisc score --control</code>" in section
     assert "not worth acting on in course-6 (AUC 0." in section
 
@@ -95,6 +100,59 @@ def test_a_clear_gap_between_groups_is_put_in_a_sentence():
         "“F” clearly differs from its classmates: an AUC of 0.700 against 0.800. No other gap is clear."
         in evaluation_summary(evaluation)
     )
+
+
+def test_with_no_cohort_no_gap_is_said_to_be_within_courses():
+    text = evaluation_summary(awkward_term()[1] | {"cohorts": None})
+    assert "over the whole term, for those" in text
+    assert "No `cohort` is set, so a gap may come from the courses" in text
+    assert not re.search("within courses|same courses", text)
+
+
+def test_backticks_in_a_groups_name_stay_text(tmp_path):
+    model, evaluation = awkward_term()
+    evaluation = json.loads(json.dumps(evaluation).replace('"F"', '"`F`"'))
+    evaluation["splits"]["cohort"]["by_over_term"]["gender"]["`F`"]["auc"]["is_clear"] = True
+    assert "“`F`” clearly differs" in page_of(model, tmp_path, evaluation)
+
+
+def test_a_weighted_rate_comes_with_the_plain_rate_of_its_count(tmp_path):
+    """Most who did nothing are in an easy course in which few did anything."""
+    study = study_of(PLAIN, 2_000, cohort="course")
+    numbers, label = np.arange(2_000), study.sample.label
+    course = (numbers >= 1_200) * 1
+    is_idle = np.where(course, numbers >= 1_260, (numbers < 100) & (label == 1))
+    label = np.where(course & is_idle, numbers % 10 == 0, label)
+    counts = study.sample.counts.multiply(~is_idle[:, None]).tocsr()
+    columns = {"label": label, "stratum": course, "cohort": course.astype(str).astype(object)}
+    model = IDiscModel(fit_record(with_changed_sample(study, counts=counts, **columns)))
+
+    finding = findings.top_findings(model.record)[0]
+    column = model.embedding_names.index(finding.pattern.name)
+    basis = model.record.predictor.features.basis
+    days, _ = named_values([factor[:, column] for factor in basis.factors], study.grid)
+    did_nothing = ~counts.toarray().reshape(2_000, 9, -1)[:, days].any(axis=(1, 2))
+    plain = (label[did_nothing] == finding.pattern.sign_of).mean()
+    weighted = 1 - finding.pattern.idle_rate.rate
+    assert plain > weighted + 0.3
+    assert f"{plain:.0%} had it, or {weighted:.0%} with the courses weighted alike" in finding.detail
+    text = text_of(page_of(model, tmp_path))
+    assert f"{did_nothing.sum():,} students. Unweighted, {plain:.0%} of them had it" in text
+    assert model.patterns["plain_rate_idle"][column] == pytest.approx(label[did_nothing].mean())
+
+
+def test_handing_in_the_one_piece_of_work_is_a_sign(tmp_path):
+    """700 hand it in, of whom 10% fail. 300 do not, of whom 90% do."""
+    study = study_of(PLAIN, 1_000, ranks=[1])
+    numbers = np.arange(1_000)
+    counts = np.zeros(study.sample.counts.shape)
+    counts[:700, 20] = 1
+    label = ((numbers % 10 == 0) == (numbers < 700)) * 1
+    model = IDiscModel(fit_record(with_changed_sample(study, counts=csr_array(counts), label=label)))
+    (finding,) = findings.top_findings(model.record)
+    assert "90% had the outcome “dropout = 0”, against 10% of the others, who include any" in finding.detail
+    assert model.patterns["little_includes_idle"].all()
+    assert "The others 10% 95% interval" in text_of(page_of(model, tmp_path))
 
 
 def test_every_input_of_the_model_is_shown(tmp_path):

@@ -92,7 +92,17 @@ def test_the_lists_by_night_over_the_term_and_by_group(evaluation, term):
         assert_figures_agree(evaluation["by_night"][str(date_of(day))], night, "id")
     assert_figures_agree(evaluation["term"], nights, "person")
     assert list(evaluation["by"]["group"]) == ["even", "odd"]  # "tiny" has eight students, but four people.
-    assert_figures_agree(evaluation["by"]["group"]["odd"], nights[nights.group == "odd"], "person")
+    for name, figures in evaluation["by"]["group"].items():
+        members = [name, "tiny"] if figures.get("includes_others") else [name]
+        assert (
+            figures["ranked"] == nights[nights.group.isin(members) & nights["rank"].notna()].person.nunique()
+        )
+        if members == [name]:
+            assert_figures_agree(figures, nights[nights.group == name], "person")
+    assert (
+        sum(figures["ranked"] for figures in evaluation["by"]["group"].values())
+        == evaluation["term"]["ranked"]
+    )
 
 
 def test_only_people_who_first_reached_the_cut_under_a_control_are_compared(evaluation, term):

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from idisc_spark.thresholds import FAMILY_WISE_ERROR_RATE
+from idisc_spark.thresholds import FAMILY_WISE_ERROR_RATE, FEWEST_PEOPLE
 
+from .anonymity import last_people
 from .metrics import Z_95
 
 SUMS = ("weight", "weighted value", "weighted value of the others", "weighted variance")
@@ -26,7 +27,7 @@ _AUC_VARIANCE = 1 / 12
 
 
 def prediction_sums(
-    courses: np.ndarray, groups: np.ndarray, labels: np.ndarray, probabilities: np.ndarray
+    courses: np.ndarray, groups: np.ndarray, labels: np.ndarray, probabilities: np.ndarray, people: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Compare one night's predictions for each group with its classmates', and return (groups, SUMS).
 
@@ -44,9 +45,10 @@ def prediction_sums(
     aucs = _pairs_in_order(cells, labels, probabilities) / np.maximum(pairs, 1)
     excesses = (np.bincount(cells, probabilities) - positives) / students
     variances = _binomial_variances(cell_courses, positives, students)
+    are_others = _may_be_others(cell_courses, np.bincount(cells[last_people(cells, people)]))
     return {
-        "auc": _sums(cell_courses, cell_groups, aucs, pairs / students, _AUC_VARIANCE),
-        "excess": _sums(cell_courses, cell_groups, excesses, students, variances),
+        "auc": _sums(cell_courses, cell_groups, aucs, pairs / students, _AUC_VARIANCE, are_others),
+        "excess": _sums(cell_courses, cell_groups, excesses, students, variances, are_others),
     }
 
 
@@ -95,23 +97,36 @@ def _judge_gap(sums: np.ndarray, critical_z: float) -> dict[str, Any] | None:
     }
 
 
+def _may_be_others(courses: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """Tell which cells count among the others of their course. Each array is (cells,).
+
+    Where two large cells share a course with only a few more people, one's others less the other's own value
+    would be those few. So they are left out there.
+    """
+    is_large = people >= FEWEST_PEOPLE
+    has_only_a_few_more = np.bincount(courses, people * ~is_large) < FEWEST_PEOPLE
+    gives_them_away = has_only_a_few_more & (np.bincount(courses, is_large) >= 2)
+    return is_large | ~gives_them_away[courses]
+
+
 def _sums(
     courses: np.ndarray,
     groups: np.ndarray,
     values: np.ndarray,
     sizes: np.ndarray,
     variances: np.ndarray | float,
+    are_others: np.ndarray | bool = True,
 ) -> np.ndarray:
     """Set each cell's value beside the mean of its course's other cells, and sum by group: (groups, SUMS).
 
     Each array is (cells,). A value's variance is `variances` / `sizes`. The weights are Mantel and
-    Haenszel's, so a cell that is alone in its course has none.
+    Haenszel's, so a cell that is alone in its course has none. Only cells that `are_others` enter a mean.
     """
-    course_sizes = np.bincount(courses, sizes)[courses]
-    other_sizes = (course_sizes - sizes).round(9)
-    other_totals = np.bincount(courses, sizes * values)[courses] - sizes * values
+    sizes_as_others = sizes * are_others
+    other_sizes = (np.bincount(courses, sizes_as_others)[courses] - sizes_as_others).round(9)
+    other_totals = np.bincount(courses, sizes_as_others * values)[courses] - sizes_as_others * values
     others = other_totals / np.where(other_sizes > 0, other_sizes, 1)
-    weights = sizes * other_sizes / np.where(course_sizes > 0, course_sizes, 1)
+    weights = sizes * other_sizes / np.where(other_sizes > 0, sizes + other_sizes, 1)
     return np.column_stack([np.bincount(groups, weights * term) for term in (1, values, others, variances)])
 
 

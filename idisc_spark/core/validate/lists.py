@@ -1,12 +1,14 @@
 """How well advisors' lists did, from counts of the students who were ranked for them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from idisc_spark.thresholds import FEWEST_PEOPLE
 
+from .anonymity import INCLUDES_OTHERS, groups_with_hidden_lists, is_few, members_of_shown_groups
 from .groups import judge_gaps, share_sums
 from .rates import wilson_interval
 
@@ -32,7 +34,7 @@ def judge_list(counts: ListCounts) -> dict[str, Any]:
     flagged. Both count only known outcomes. A share is None if it is of nobody, or would tell the outcomes of
     a few people.
     """
-    tells_outcomes = 0 < counts.people_flagged < FEWEST_PEOPLE
+    tells_outcomes = is_few(counts.people_flagged)
     return {
         "flagged": counts.flagged,
         "precision": None if tells_outcomes else _share(counts.positives_flagged, counts.known_flagged),
@@ -42,22 +44,18 @@ def judge_list(counts: ListCounts) -> dict[str, Any]:
 
 
 def judge_groups(counts_by_group: dict[str, ListCounts]) -> dict[str, dict[str, Any]]:
-    """Work out the figures that show whether the lists serve each group alike. Tiny groups are left out."""
+    """Work out the figures that show whether the lists serve each group alike. A tiny group has none."""
+    groups = _shown_groups(counts_by_group)
     return {
-        group: {
+        name: {
             "students": counts.known,
             **_share_with_interval("flag_rate", counts.known_flagged, counts.known),
-            # With a few listed, the reach would tell their outcomes.
-            **_share_with_interval(
-                "reach",
-                counts.positives_flagged,
-                0 if 0 < counts.people_flagged < FEWEST_PEOPLE else counts.positives,
-            ),
+            **_share_with_interval("reach", counts.positives_flagged, counts.positives if has_reach else 0),
             "mean_probability": counts.probability_sum / counts.known,
             **_share_with_interval("rate", counts.positives, counts.known),
+            **({INCLUDES_OTHERS: True} if len(members) > 1 else {}),
         }
-        for group, counts in sorted(counts_by_group.items())
-        if min(counts.known, counts.people) >= FEWEST_PEOPLE
+        for name, (members, counts, has_reach) in groups.items()
     }
 
 
@@ -67,14 +65,20 @@ def judge_groups_over_term(
     """Compare how many of each group were ever listed with how many of their classmates were.
 
     Both arguments count each student once, as flagged if they were on any list of the term. A cell's name is
-    its course's number, a space, and its group. Tiny groups are left out.
+    its course's number, a space, and its group. A tiny group has no figures.
     """
     if not counts_by_cell:
         return {}
-    course_names, group_names = zip(*(name.split(" ", 1) for name in counts_by_cell), strict=True)
+    shown = _shown_groups(counts_by_group)
+    counted_as = {member: name for name, group in shown.items() for member in group.members}
+    cells = defaultdict(list)
+    for cell, counts in counts_by_cell.items():
+        course, name = cell.split(" ", 1)
+        cells[course, counted_as.get(name, name)].append(counts)
+    course_names, group_names = zip(*cells, strict=True)
     courses = np.unique(course_names, return_inverse=True)[1]
     names, groups = np.unique(np.array(group_names, object), return_inverse=True)
-    _, known, positives, known_flagged, positives_flagged, *_ = np.array(list(counts_by_cell.values())).T
+    _, known, positives, known_flagged, positives_flagged, *_ = np.array(list(map(_total, cells.values()))).T
     measures = {
         "flag_rate": share_sums(courses, groups, known_flagged, known),
         "reach": share_sums(courses, groups, positives_flagged, positives),
@@ -82,10 +86,15 @@ def judge_groups_over_term(
     sums_by_group = {
         name: {measure: sums[[number]] for measure, sums in measures.items()}
         for number, name in enumerate(names)
-        if counts_by_group[name].people >= FEWEST_PEOPLE
+        if name in shown
     }
-    gaps = judge_gaps(sums_by_group)
-    return {name: {"students": counts_by_group[name].known, **figures} for name, figures in gaps.items()}
+    judged = {}
+    for name, gaps in judge_gaps(sums_by_group).items():
+        members, counts, has_reach = shown[name]
+        judged[name] = {"students": counts.known, **gaps, "reach": gaps["reach"] if has_reach else None}
+        if len(members) > 1:
+            judged[name][INCLUDES_OTHERS] = True
+    return judged
 
 
 def judge_lead(leavers: Counter[float | None]) -> dict[str, Any]:
@@ -102,6 +111,31 @@ def judge_lead(leavers: Counter[float | None]) -> dict[str, Any]:
         "flagged_before_exit": flagged,
         "median_periods": float(np.take(leads, middle).mean()) if flagged >= FEWEST_PEOPLE else None,
     }
+
+
+class _ShownGroup(NamedTuple):
+    """A group of `--by` that is large enough for figures of its own."""
+
+    members: list[str]
+    """The groups that are counted in it: itself, and any tiny ones."""
+    counts: ListCounts
+    has_reach: bool
+    """False if its reach would tell the outcomes of a few people who were listed."""
+
+
+def _shown_groups(counts_by_group: dict[str, ListCounts]) -> dict[str, _ShownGroup]:
+    """Choose the groups and the reaches to show, so that neither they nor the rest are of a few people."""
+    members = members_of_shown_groups({name: counts.people for name, counts in counts_by_group.items()})
+    totals = {name: _total(counts_by_group[member] for member in members[name]) for name in members}
+    without_reach = groups_with_hidden_lists(
+        {name: counts.people_flagged for name, counts in totals.items()},
+        sum(counts.people_flagged for counts in counts_by_group.values()),
+    )
+    return {name: _ShownGroup(members[name], totals[name], name not in without_reach) for name in members}
+
+
+def _total(counts: Iterable[ListCounts]) -> ListCounts:
+    return ListCounts(*map(sum, zip(*counts, strict=True)))
 
 
 def _share(part: int, whole: int) -> float | None:

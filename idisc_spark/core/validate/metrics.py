@@ -1,6 +1,6 @@
 """How good a set of probabilities is. Students come as counts by probability, so bins serve as well."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -9,18 +9,39 @@ from idisc_spark.thresholds import FEWEST_PEOPLE
 
 # Precision and recall are given for lists of these percentages of the students.
 TOP_PERCENTS = (5, 10, 20)
-_CALIBRATION_BINS = 10
+CALIBRATION_BANDS = 10
 # The normal quantile for a two-sided 95% interval.
 Z_95 = 1.959964
 
 
+class Witnesses(NamedTuple):
+    """Some of the judged students, by whom it is told whether a figure is of enough different people.
+
+    Each array is (witnesses,). They must include each calibration band's `FEWEST_PEOPLE` people with the
+    highest probabilities, or all of its people if it has fewer.
+    """
+
+    probability: np.ndarray
+    person: np.ndarray
+
+    def are_enough(self, chosen: np.ndarray) -> bool:
+        """Tell whether the witnesses of the mask `chosen` are enough people to be shown as a group."""
+        return len(np.unique(self.person[chosen])) >= FEWEST_PEOPLE
+
+
+def calibration_band(probability: np.ndarray) -> np.ndarray:
+    """Number the band of each probability, from 0 to CALIBRATION_BANDS − 1."""
+    return np.minimum(probability.round(12) * CALIBRATION_BANDS, CALIBRATION_BANDS - 1).astype(int)
+
+
 def probability_metrics(
-    probability: np.ndarray, positives: np.ndarray, negatives: np.ndarray
+    probability: np.ndarray, positives: np.ndarray, negatives: np.ndarray, witnesses: Witnesses | None = None
 ) -> dict[str, Any]:
     """Return the AUC, average precision, Brier score, calibration and top-of-list figures, as plain data.
 
     The three arrays have the same length: `positives` and `negatives` count the students of each class who
-    were given each `probability`. A metric that needs both classes is None if one is absent.
+    were given each `probability`. A metric that needs both classes is None if one is absent. Without
+    `witnesses`, each student is taken to be a different person.
     """
     # Merge equal probabilities, and put them in rising order, as the functions below need.
     probability, merged_index = np.unique(probability.round(12), return_inverse=True)
@@ -28,13 +49,16 @@ def probability_metrics(
     negatives = np.bincount(merged_index, negatives, len(probability))
     students = positives + negatives
     student_count = students.sum()
+    if witnesses is None:
+        repeated = np.repeat(probability, np.minimum(students, FEWEST_PEOPLE).astype(int))
+        witnesses = Witnesses(repeated, np.arange(len(repeated)))
 
     auc = auc_interval = average_precision = None
     if positives.any() and negatives.any():
         auc, auc_interval = _auc(positives, negatives)
         average_precision = _average_precision(positives, students)
     squared_error = positives @ (1 - probability) ** 2 + negatives @ probability**2
-    bands = np.minimum(probability * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    bands = calibration_band(probability)
     # (bands, 3): the students, and how many positives were expected and found among them.
     band_sums = np.column_stack(
         [np.bincount(bands, counts) for counts in (students, students * probability, positives)]
@@ -46,8 +70,10 @@ def probability_metrics(
         "brier": float(squared_error / student_count),
         "mean_probability": float(students @ probability / student_count),
         "calibration_error": float(np.abs(band_sums[:, 1] - band_sums[:, 2]).sum() / student_count),
-        "calibration": _calibration(band_sums),
-        "top": [_top_of_list(percent, positives, students) for percent in TOP_PERCENTS],
+        "calibration": _calibration(band_sums, witnesses),
+        "top": [
+            _top_of_list(percent, probability, positives, students, witnesses) for percent in TOP_PERCENTS
+        ],
     }
 
 
@@ -92,36 +118,40 @@ def _average_precision(positives: np.ndarray, students: np.ndarray) -> float:
     return float(positives[::-1] @ precisions / positives.sum())
 
 
-def _calibration(band_sums: np.ndarray) -> list[dict[str, Any]]:
+def _calibration(band_sums: np.ndarray, witnesses: Witnesses) -> list[dict[str, Any]]:
     """Return each band's students, their mean probability, and their rate of the positive class.
 
     `band_sums` is (bands, 3): the students, and the positives expected and found. A band that would give the
-    outcomes of a few students is joined to its neighbour.
+    outcomes of a few people is joined to its neighbour.
     """
-    joined = [np.zeros(3)]
-    for sums in band_sums:
-        if joined[-1][0] >= FEWEST_PEOPLE:
-            joined.append(np.zeros(3))
-        joined[-1] += sums
-    if len(joined) > 1 and joined[-1][0] < FEWEST_PEOPLE:
-        joined[-2:] = [joined[-2] + joined[-1]]
+    bands = calibration_band(witnesses.probability)
+    starts = [0]
+    for band in range(1, len(band_sums)):
+        if witnesses.are_enough((bands >= starts[-1]) & (bands < band)) and witnesses.are_enough(
+            bands >= band
+        ):
+            starts.append(band)
+    joined = np.add.reduceat(band_sums, starts)
     return [
         {"students": round(size), "probability": float(expected / size), "rate": float(found / size)}
         for size, expected, found in joined
     ]
 
 
-def _top_of_list(percent: int, positives: np.ndarray, students: np.ndarray) -> dict[str, Any]:
+def _top_of_list(
+    percent: int, probability: np.ndarray, positives: np.ndarray, students: np.ndarray, witnesses: Witnesses
+) -> dict[str, Any]:
     """Return the precision and recall of flagging the `percent` of students with the highest probabilities.
 
-    Both arrays are counts by rising probability. Students tied at the cut count in proportion, as if they
-    were drawn by lot. Recall is None if no student is positive, and both are if so few are flagged that the
-    figures would tell their outcomes.
+    `positives` and `students` are counts by rising `probability`. Students tied at the cut count in
+    proportion, as if they were drawn by lot. Recall is None if no student is positive, and both are if so few
+    people are flagged that the figures would tell their outcomes.
     """
     flagged = students.sum() * percent / 100
-    if flagged < FEWEST_PEOPLE:
-        return {"percent": percent, "precision": None, "recall": None}
     students_listed = np.cumsum(np.append(0, students[::-1]))
+    cut = probability[-np.searchsorted(students_listed, flagged)]
+    if flagged < FEWEST_PEOPLE or not witnesses.are_enough(witnesses.probability.round(12) >= cut):
+        return {"percent": percent, "precision": None, "recall": None}
     positives_listed = np.cumsum(np.append(0, positives[::-1]))
     true_positives = float(np.interp(flagged, students_listed, positives_listed))
     recall = true_positives / float(positives.sum()) if positives.any() else None

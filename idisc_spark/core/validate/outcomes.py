@@ -2,13 +2,14 @@
 
 Two other kinds of row travel with those counts, as they are summed over tasks in the same way:
 
-- With the head PEOPLE, each bin is the hash of a person in the slice. There are only enough of them to tell
-  whether the slice has `FEWEST_PEOPLE`.
+- With a head such as "people of model", each bin is one of that head's `Witnesses` in the slice: the hash of
+  a person, followed by _BIN_BITS bits for their bin.
 - In the slicings "term0", "term1" and so on, the head is a measure of `groups.prediction_sums`. The bins
   number each horizon's `groups.SUMS`, and `positives` holds them.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -19,12 +20,14 @@ from scipy.special import expit
 from idisc_spark.core.students import Students
 from idisc_spark.thresholds import FEWEST_PEOPLE
 
+from .anonymity import INCLUDES_OTHERS, host_of_the_few, last_people
 from .groups import SUMS, prediction_sums
-from .metrics import probability_metrics
+from .metrics import CALIBRATION_BANDS, Witnesses, calibration_band, probability_metrics
 
 BIN_WIDTH = 0.002
 HEADS = ("model", "patterns", "summaries")
-PEOPLE = "people"
+_PEOPLE_OF = "people of "
+_BIN_BITS = 16
 # A slicing is a way to divide students, such as "horizon" or "cohort", and a slice is one of its values.
 SLICE_COLUMNS = ["slicing", "slice", "head"]
 BIN_COLUMNS = ["bin", "positives", "students"]
@@ -32,6 +35,9 @@ OUTCOME_SCHEMA = pa.schema(
     [(name, pa.string()) for name in SLICE_COLUMNS]
     + [("bin", pa.int64()), ("positives", pa.float64()), ("students", pa.int64())]
 )
+
+_Counts = dict[str, list[np.ndarray]]
+"""One slice's BIN_COLUMNS by head. A bin's number times BIN_WIDTH is its log-odds."""
 
 
 class JudgedSlice(NamedTuple):
@@ -41,7 +47,7 @@ class JudgedSlice(NamedTuple):
     slice: str
     head: str
     figures: dict[str, Any]
-    """What `judge_bins` gives or, for the other kinds of row, their `bins` and `sums`."""
+    """The slice's `students` and `positives` and the head's `metrics`; for other heads, `bins` and `sums`."""
 
     def sums_by_night(self) -> np.ndarray:
         """Return the `groups.SUMS` of a slice of "term0" or the like, as (nights, SUMS)."""
@@ -59,18 +65,21 @@ def count_outcomes(
 
     With a `horizon`, they are counted in its slice, and each group of `students.by` is compared with its
     classmates, so the rows must be whole cohorts. With None, they are counted in the slicings "overall",
-    "cohort" (for the named `cohorts` only), and "by0", "by1" and so on, one for each of `students.by`.
+    "cohort", and "by0", "by1" and so on, one for each of `students.by`. The students of all but the named
+    `cohorts` share a slice whose name is null.
     """
     tables = [OUTCOME_SCHEMA.empty_table()]
     if not len(rows):
         return tables[0]
-    labels = students.label[rows]
+    labels, people = students.label[rows], students.likely_person[rows]
     groups = [pa.array(texts[rows], pa.string()).dictionary_encode() for texts in students.by]
     if horizon is not None:
         slices = {"horizon": _one_slice(str(horizon), len(rows))}
         for index, names in enumerate(groups):
             probabilities = expit(log_odds["model"].astype(float))
-            measures = prediction_sums(students.part[rows], names.indices.to_numpy(), labels, probabilities)
+            measures = prediction_sums(
+                students.part[rows], names.indices.to_numpy(), labels, probabilities, people
+            )
             for measure, sums in measures.items():
                 group, field = np.divmod(np.arange(sums.size), len(SUMS))
                 bins = len(SUMS) * horizon + field
@@ -78,64 +87,86 @@ def count_outcomes(
                     _table(f"term{index}", names.dictionary.take(group), measure, bins, sums.ravel())
                 )
     else:
-        has_a_slice = set(cohorts)
-        cohort_slices = [name if name in has_a_slice else None for name in students.cohort[rows]]
-        slices = {
-            "overall": _one_slice("", len(rows)),
-            "cohort": pa.array(cohort_slices, pa.string()).dictionary_encode(),
-        }
+        slices = {"overall": _one_slice("", len(rows))}
         slices |= {f"by{index}": names for index, names in enumerate(groups)}
+        if has_a_slice := set(cohorts):
+            cohort_slices = [name if name in has_a_slice else None for name in students.cohort[rows]]
+            slices["cohort"] = pa.array(cohort_slices, pa.string()).dictionary_encode(null_encoding="encode")
 
     for slicing, names in slices.items():
-        numbers = names.indices.fill_null(-1).to_numpy()
-        is_sliced = numbers >= 0
-        numbers = numbers[is_sliced]
+        numbers = names.indices.to_numpy()
         for head, values in log_odds.items():
-            bins = np.rint(values[is_sliced] / BIN_WIDTH).astype(int)
-            outcomes = pa.table({"slice": numbers, "bin": bins, "label": labels[is_sliced]})
+            bins = np.rint(values / BIN_WIDTH).astype(int)
+            outcomes = pa.table({"slice": numbers, "bin": bins, "label": labels})
             grouped = outcomes.group_by(["slice", "bin"], use_threads=False)
             counts = grouped.aggregate([("label", "sum"), ("label", "count")])
             bin_columns = counts["bin"], counts["label_sum"], counts["label_count"]
             tables.append(_table(slicing, names.dictionary.take(counts["slice"]), head, *bin_columns))
-        slice_numbers, people = _first_people(numbers, students.likely_person[rows][is_sliced])
-        tables.append(_table(slicing, names.dictionary.take(slice_numbers), PEOPLE, people, 0.0 * people))
+            their_slices, witnesses = _pack_witnesses(numbers, bins, people)
+            their_names = names.dictionary.take(their_slices)
+            tables.append(_table(slicing, their_names, _PEOPLE_OF + head, witnesses, 0.0 * witnesses))
     return pa.concat_tables(tables)
 
 
 def judge_slices(counts: pa.Table) -> Iterator[JudgedSlice]:
-    """Work out the figures of each slice and head in an OUTCOME_SCHEMA table that has each bin once."""
+    """Work out the figures of each slice and head in an OUTCOME_SCHEMA table that has each bin once.
+
+    A slice of too few people has no figures. If all such slices of a slicing hold only a few people, they are
+    counted in its largest slice, whose figures then have the key INCLUDES_OTHERS.
+    """
     grouped = counts.group_by(SLICE_COLUMNS, use_threads=False)
     slices = grouped.aggregate([(name, "list") for name in BIN_COLUMNS])
-    return _judge_listed(slices.rename_columns([name.removesuffix("_list") for name in slices.column_names]))
+    return _judge_listed(
+        [slices.rename_columns([name.removesuffix("_list") for name in slices.column_names])]
+    )
 
 
 def judge_collected_slices(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Replace each slice's lists of bins and counts by its `figures` as JSON, so the driver gets no bins."""
-    for batch in batches:
-        figures = pa.array([json.dumps(judged.figures) for judged in _judge_listed(batch)], pa.string())
-        columns = {name: batch[name] for name in SLICE_COLUMNS}
-        yield pa.RecordBatch.from_pydict(columns | {"figures": figures})
+    """Do as `judge_slices` for rows whose BIN_COLUMNS are lists, and give each one's `figures` as JSON.
 
-
-def judge_bins(bins: np.ndarray, positives: np.ndarray, students: np.ndarray) -> dict[str, Any]:
-    """Work out one head's `metrics` on one slice, beside the slice's `students` and `positives`.
-
-    A bin's number times BIN_WIDTH is its log-odds. `positives` and `students` are the counts in each bin.
+    It runs on the executors, so the driver gets no bins. The batches must hold whole slicings.
     """
-    metrics = probability_metrics(expit(bins * BIN_WIDTH), positives, students - positives)
-    return {"students": int(students.sum()), "positives": int(positives.sum()), "metrics": metrics}
+    for judged in _judge_listed(batches):
+        yield pa.RecordBatch.from_pylist([judged._asdict() | {"figures": json.dumps(judged.figures)}])
 
 
-def _judge_listed(slices: pa.Table | pa.RecordBatch) -> Iterator[JudgedSlice]:
-    """Work out the figures of each row of `slices`, whose BIN_COLUMNS are lists."""
-    for row in range(len(slices)):
-        slicing, name, head = (slices[column][row].as_py() for column in SLICE_COLUMNS)
-        bins, positives, students = (slices[column][row].values.to_numpy() for column in BIN_COLUMNS)
-        if head in HEADS:
-            figures = judge_bins(bins, positives, students)
-        else:
-            figures = {"bins": bins.tolist(), "sums": positives.tolist()}
-        yield JudgedSlice(slicing, name, head, figures)
+def _judge_listed(batches: Iterable[pa.Table | pa.RecordBatch]) -> Iterator[JudgedSlice]:
+    """Work out the figures of some whole slicings, from a row for each slice and head with lists of bins."""
+    slicings: dict[str, dict[str | None, _Counts]] = defaultdict(lambda: defaultdict(dict))
+    for batch in batches:
+        for row in range(len(batch)):
+            slicing, name, head = (batch[column][row].as_py() for column in SLICE_COLUMNS)
+            columns = [batch[column][row].values.to_numpy() for column in BIN_COLUMNS]
+            if head.removeprefix(_PEOPLE_OF) in HEADS:
+                slicings[slicing][name][head] = columns
+            else:
+                figures = {"bins": columns[0].tolist(), "sums": columns[1].tolist()}
+                yield JudgedSlice(slicing, name, head, figures)
+    for slicing, slices in slicings.items():
+        yield from _judge_slicing(slicing, slices)
+
+
+def _judge_slicing(slicing: str, slices: dict[str | None, _Counts]) -> Iterator[JudgedSlice]:
+    """Work out each head's figures on the slices of one slicing that have a name and enough people."""
+    people = {name: set(_witnesses([counts], "model").person.tolist()) for name, counts in slices.items()}
+    sizes = {
+        name: int(counts["model"][2].sum())
+        for name, counts in slices.items()
+        if name is not None and len(people[name]) >= FEWEST_PEOPLE
+    }
+    left_out = [name for name in slices if name not in sizes]
+    host = host_of_the_few(sizes, len({person for name in left_out for person in people[name]}))
+    for name in sizes:
+        members = [slices[member] for member in ([name, *left_out] if name == host else [name])]
+        for head in (head for head in HEADS if head in slices[name]):
+            bins, positives, students = map(np.concatenate, zip(*(one[head] for one in members), strict=True))
+            figures: dict[str, Any] = {"students": int(students.sum()), "positives": int(positives.sum())}
+            figures["metrics"] = probability_metrics(
+                expit(bins * BIN_WIDTH), positives, students - positives, _witnesses(members, head)
+            )
+            yield JudgedSlice(
+                slicing, name, head, figures | ({INCLUDES_OTHERS: True} if name == host else {})
+            )
 
 
 def _one_slice(name: str, students: int) -> pa.DictionaryArray:
@@ -150,18 +181,23 @@ def _table(slicing: str, names: Any, head: str, bins: Any, sums: Any, students: 
     return pa.table(columns, names=OUTCOME_SCHEMA.names).cast(OUTCOME_SCHEMA)
 
 
-def _first_people(slices: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pick up to `FEWEST_PEOPLE` different people of each slice, and return their slices and their hashes.
+def _pack_witnesses(
+    slices: np.ndarray, bins: np.ndarray, people: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pick each slice's `Witnesses`, and return their slices, and each one's person and bin as one number.
 
-    Both arguments are (students,), and slices are numbered from 0. This needs no sort, as counting all would.
+    The arguments are (students,), and slices are numbered from 0.
     """
-    picked_slices, picked_people = [], []
-    for _ in range(FEWEST_PEOPLE):
-        with_people = np.flatnonzero(np.bincount(slices))
-        one_of_slice = np.zeros(slices.max(initial=0) + 1, np.int64)
-        one_of_slice[slices] = people
-        picked_slices.append(with_people)
-        picked_people.append(one_of_slice[with_people])
-        is_another = people != one_of_slice[slices]
-        slices, people = slices[is_another], people[is_another]
-    return np.concatenate(picked_slices), np.concatenate(picked_people)
+    half_range = 2 ** (_BIN_BITS - 1)
+    offset_bins = (bins.clip(-half_range, half_range - 1) + half_range).astype(np.uint16)
+    rising = np.argsort(offset_bins, kind="stable")
+    slice_and_band = CALIBRATION_BANDS * slices + calibration_band(expit(bins * BIN_WIDTH))
+    rows = rising[last_people(slice_and_band[rising], people[rising])]
+    return slices[rows], people[rows].astype(np.int64) << _BIN_BITS | offset_bins[rows]
+
+
+def _witnesses(slices: list[_Counts], head: str) -> Witnesses:
+    """Unpack one head's witnesses in some slices, from what `_pack_witnesses` made."""
+    packed = np.concatenate([counts[_PEOPLE_OF + head][0] for counts in slices])
+    people, offset_bins = np.divmod(packed, 2**_BIN_BITS)
+    return Witnesses(expit((offset_bins - 2 ** (_BIN_BITS - 1)) * BIN_WIDTH), people)

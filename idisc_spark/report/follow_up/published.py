@@ -3,6 +3,7 @@
 from collections.abc import Sized
 
 from idisc_spark.report.accuracy import GROUPS_ARE_NO_EXPERIMENT, JsonObject
+from idisc_spark.report.accuracy_groups import others_included
 from idisc_spark.report.accuracy_tables import NO_VALUE, Table, horizons_to_show
 from idisc_spark.report.style import format_percent, pluralize
 
@@ -40,9 +41,10 @@ def published_lists_section(evaluation: JsonObject) -> Section:
     ]
     for column, groups in evaluation["by"].items():
         largest = sorted(groups, key=lambda name: -groups[name]["ranked"])[:_MAX_GROUPS_SHOWN]
-        note = f"{GROUPS_ARE_NO_EXPERIMENT} {_left_out(largest, groups, 'group')}"
+        note = f"{GROUPS_ARE_NO_EXPERIMENT} {_left_out(largest, groups, 'group')}".strip()
         in_order = {name: groups[name] for name in sorted(largest)}
-        tables.append(_list_table(f"The lists by {column}", column, in_order, unit, note.strip()))
+        table = _list_table(f"The lists by {column}", column, in_order, unit, note)
+        tables.append(table._replace(summary=others_included(in_order)))
     return Section("Impact", "Did the lists help?", verdict, details, tables)
 
 

@@ -1,6 +1,5 @@
 """Judge a saved model at every horizon, on whole cohorts whose outcomes are known."""
 
-import json
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,9 +15,7 @@ from idisc_spark.core.validate.nights import Schedule, log_odds_on
 from idisc_spark.core.validate.outcomes import (
     BIN_COLUMNS,
     OUTCOME_SCHEMA,
-    SLICE_COLUMNS,
     count_outcomes,
-    judge_bins,
 )
 
 from .cohorts import read_cohorts
@@ -90,14 +87,3 @@ def _log_odds_by_horizon(students: Students, task: JudgingTask) -> dict[str, np.
         for head, values in log_odds_on(night, students, is_tonight.any(axis=0), predictor, task.lag).items():
             np.copyto(log_odds[head], values, where=is_tonight)
     return log_odds
-
-
-def judge_collected_bins(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Replace each slice's lists of bins and counts by its `figures` as JSON, so the driver gets no bins."""
-    for batch in batches:
-        figures = []
-        for row, slicing in enumerate(batch["slicing"].to_pylist()):
-            bins = [batch[name][row].values.to_numpy() for name in BIN_COLUMNS]
-            figures.append(None if slicing == PASS_COUNTS else json.dumps(judge_bins(*bins)))
-        columns = {name: batch[name] for name in SLICE_COLUMNS}
-        yield pa.RecordBatch.from_pydict(columns | {"figures": pa.array(figures, pa.string())})

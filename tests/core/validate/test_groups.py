@@ -20,7 +20,10 @@ def students(seed, size=6_000, skill_of_women=1.0):
 
 
 def gaps_of(*nights):
-    sums = [prediction_sums(*(night[name].to_numpy() for name in night)) for night in nights]
+    sums = [
+        prediction_sums(*(night[name].to_numpy() for name in night), night.index.to_numpy())
+        for night in nights
+    ]
     return judge_gaps(
         {
             name: {measure: np.array([night[measure][group] for night in sums]) for measure in sums[0]}
@@ -83,12 +86,10 @@ def test_lists_reach_groups_alike_if_they_do_in_each_course():
         "1 wo men": counts(100, 50, 20, 20),
         "2 men": counts(100, 50, 5, 5),
         "2 wo men": counts(900, 400, 45, 40),
-        "2 alone": counts(6, 6, 0, 0, people=1),
     }
     groups = {
         "men": counts(1_000, 450, 185, 165),
         "wo men": counts(1_000, 450, 65, 60),
-        "alone": cells["2 alone"],
     }
     judged = judge_groups_over_term(groups, cells)
     assert list(judged) == list(judge_groups(groups)) == ["men", "wo men"]
