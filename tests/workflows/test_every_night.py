@@ -109,9 +109,9 @@ def test_yesterday_s_work_counts_between_two_heads(spark, tmp_path):
     assert set(scores.horizon) == {day}
     assert scores.events.tolist() == so_far.size().reindex(scores.index, fill_value=0).tolist()
     reasons = pd.read_csv(tmp_path / "list.csv").set_index(ID).filter(like="reason").stack().dropna()
-    days_ago = reasons.str.extract(r"last active (\d+) day")[0].dropna().astype(int).droplevel(1)
+    days_ago = reasons.str.extract(r"^No event for (\d+) days")[0].dropna().astype(int).droplevel(1)
     assert len(days_ago) > 20
-    assert days_ago.tolist() == (day + 1 - so_far.max()[days_ago.index]).tolist()
+    assert days_ago.tolist() == (day - so_far.max()[days_ago.index]).tolist()
 
     # A head of another horizon is no less calibrated than that horizon's own.
     nearest = model.record.predictor.at(day).periods

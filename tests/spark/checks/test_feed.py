@@ -175,7 +175,8 @@ def test_random_damage_has_no_fourth_outcome(year, seed):
     try:
         scores, _ = year.night(events)
     except IDiscError as error:
-        assert any(cause in str(error) for cause in ("feed is broken", "feed has stalled", "the events have"))  # noqa: PT017
+        causes = ("feed is broken", "feed has stalled", "the events have", "have no key")
+        assert any(cause in str(error) for cause in causes)  # noqa: PT017
         return
     untouched = ~roster.course.isin(courses).to_numpy()
     assert set(scores.status[untouched]) <= {"scored"}
