@@ -110,6 +110,8 @@ def _exits(students: Students, cohort: np.ndarray, elapsed: np.ndarray, usual: U
     """Compare the students who have left by now with those who had in training."""
     # Withdrawals can take a while to reach the roster.
     periods = _first_half(elapsed)
+    if students.lacks_leavers is not None:
+        periods = np.where(students.lacks_leavers, 0, periods)
     found = np.bincount(cohort, students.windows.exit <= students.windows.end_of_period(elapsed))
     expected = np.bincount(cohort, np.append(0, usual.left)[periods])
     rows = np.flatnonzero((falls_short(found, expected) & (found == 0))[cohort])

@@ -87,6 +87,8 @@ class Students:
     """Only the score job has this, and only where earlier nights are stored."""
     is_cut: np.ndarray | None = None
     """Whether `students.where` has left the student with classmates who are unlike the whole cohort."""
+    lacks_leavers: np.ndarray | None = None
+    """Whether it has removed any of the cohort who withdraw."""
 
     def __len__(self) -> int:
         return int(self.counts.shape[0])

@@ -57,6 +57,10 @@ def map_cohorts(
         roster = roster.join(log.stored_events, "_student", "left")
     if log.cut_cohorts is not None:
         roster = roster.join(F.broadcast(log.cut_cohorts), "_cohort_hash", "left")
+    if _may_lack_leavers(log):
+        leavers = log.removed_rows().where("_exit < _close")
+        cohorts = leavers.select("_cohort_hash", F.lit(True).alias("_lacks_leavers")).distinct()
+        roster = roster.join(F.broadcast(cohorts), "_cohort_hash", "left")
     roster = roster.select(
         F.shiftrightunsigned(address, STUDENT_BITS).alias("bucket"),
         _student(log, label, carried).alias("student"),
@@ -113,6 +117,11 @@ def _partial_sums(log: Log, source: EventSource, grid: Grid, time_scale: TimeSca
     return sums.select("bucket", partial_sum.alias("partial_sum"))
 
 
+def _may_lack_leavers(log: Log) -> bool:
+    """Tell whether `students.where` may have removed students who have an exit date."""
+    return log.filtered_out is not None and bool(log.settings.students.exit)
+
+
 def _student(log: Log, label: Column | None, carried: Sequence[str]) -> Column:
     """Make the struct of a roster row that `executor.cohorts` turns into `Students`."""
     fields = {name: F.col(f"_{name}") for name in ("address", "part", "cohort", "person", "likely_person")}
@@ -128,6 +137,8 @@ def _student(log: Log, label: Column | None, carried: Sequence[str]) -> Column:
         fields["stored"] = F.col("_stored")
     if log.cut_cohorts is not None:
         fields["is_cut"] = F.col("_is_cut").isNotNull()
+    if _may_lack_leavers(log):
+        fields["lacks_leavers"] = F.col("_lacks_leavers").isNotNull()
     for name in log.roster_rows.columns:
         if name.startswith(("_attribute", "_by")):
             fields[name.removeprefix("_")] = F.col(name)

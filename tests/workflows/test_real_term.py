@@ -102,7 +102,7 @@ def test_students_who_outrun_the_model_are_counted(term):
     idisc, events, students = term
     short = idisc.fit(events, students.where("course = 'course-1'"))
     longer = students.where("course = 'course-3' AND withdrew IS NULL AND joined = course_start")
-    assert short.check(events, longer, as_of="2025-10-20").outrun == longer.count()
+    assert short.adjusted(exit=None).check(events, longer, as_of="2025-10-20").outrun == longer.count()
 
 
 @pytest.mark.heavy

@@ -139,7 +139,7 @@ def _assemble(roster: pa.StructArray, partial_sums: pa.StructArray, grid: Grid) 
         sources=[SourceActivity(sums.by_period(source, grid), lag) for source, lag in enumerate(lags)],
         early_events=sums.early_events,
         stored=stored,
-        is_cut=_numbers(columns["is_cut"]) if "is_cut" in columns else None,
+        **{name: _numbers(columns[name]) for name in ("is_cut", "lacks_leavers") if name in columns},
     )
     carried = {name: column for name, column in columns.items() if name.startswith("_")}
     return Cohorts(students, columns["key"], carried), sums.has_older

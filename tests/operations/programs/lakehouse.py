@@ -25,6 +25,8 @@ kind, term, part = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
 spark = command_session(verbose=False, catalog=kind == "delta")
 schema = "lake.lms" if kind == "iceberg" else "lms"
 EVENTS, RISK, DAY_BEFORE = f"{schema}.events", f"{schema}.risk", "2025-09-11"
+# Appending all the events again would be refused, as a log that is loaded twice.
+APPENDED = "enrolment_id % 3 == 0"
 expected = pd.read_parquet(term / "expected.parquet")
 
 
@@ -63,7 +65,7 @@ def two_nights_a_rerun_a_new_column_and_an_append():
     )
 
     def stage_after_an_append(sink, rows):
-        events.writeTo(EVENTS).append()
+        events.where(APPENDED).writeTo(EVENTS).append()
         return stage(sink, rows)
 
     TableSink._stage = stage_after_an_append
@@ -73,7 +75,7 @@ def two_nights_a_rerun_a_new_column_and_an_append():
         "--set=students.keep=Tutor, (main)",
     )
     TableSink._stage = stage
-    assert spark.table(EVENTS).count() == 2 * events.count()
+    assert spark.table(EVENTS).count() == events.count() + events.where(APPENDED).count()
     assert [frame.count() for frame in opened] == [events.count()] * 3
     assert opened[1].first().note == f"from {EVENTS}"
     assert commits(RISK) - before <= 1 + (kind == "delta"), "Delta also turns column mapping on"
@@ -127,6 +129,7 @@ else:
     assert scratch_tables() == 1
     score(AS_OF, "--top=5")
     tonight = night(AS_OF)
-    assert tonight["events"].sum() == 2 * expected["events"].sum(), "a new run sees what was appended"
+    appended = expected.query(APPENDED)["events"].sum()
+    assert tonight["events"].sum() == expected["events"].sum() + appended, "a new run sees what was appended"
     assert (tonight["flagged"].sum(), len(night(DAY_BEFORE)), scratch_tables()) == (5, len(expected), 0)
     print(spark.version)

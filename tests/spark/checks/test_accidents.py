@@ -84,6 +84,10 @@ def test_exit_dates_that_have_gone_blank_are_refused(year, tmp_path):
     with pytest.raises(IDiscError, match=r"`withdrew` has gone blank|no exit date"):
         year.night(events, blank, model)
     assert set(year.night(events, blank, model.adjusted(exit=None))[0].status) == {"scored"}
+    enrolled = filter_roster(
+        *year.frames(events, roster), idisc.config.changed("students", where="withdrew IS NULL")
+    )
+    assert model.check(*enrolled[:2], TONIGHT).students["scored"] == roster.withdrew.isna().sum()
 
     # A model of format 2 knows no withdrawals, but the last night does.
     predictor = replace(model.record.predictor, norms=replace(model.record.predictor.norms, usual=None))
