@@ -158,6 +158,15 @@ EARLY_STUDENTS_SHARE = 0.5
 # More combinations of cohort, label and course length than this mean that one of those columns is an id.
 MOST_ROSTER_GROUPS = 200_000
 
+# --- A window that holds its outcome (core/validate/leakage.py) ---
+
+# A class's silence is no accident if this many of its students should have had an event. Chance gives none
+# about once in 20,000 times.
+FEWEST_MISSED_STUDENTS = 10
+# A class that has faded is still expected to be this active, beside the other. On the last days of the KDD
+# logs, dropouts are.
+LEAST_RELATIVE_ACTIVITY = 0.1
+
 # --- Attributes (core/predict/attributes.py) ---
 
 # A column is a number if this share of its values are, since it may hold the odd word, such as "unknown".

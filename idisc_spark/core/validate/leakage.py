@@ -8,13 +8,7 @@ from idisc_spark.core.grid import Grid
 from idisc_spark.core.patterns.discovery import ClassSums
 from idisc_spark.core.student_tensors import per_entry
 from idisc_spark.core.students import Students
-
-# A class's silence is no accident if this many of its students should have had an event. Chance gives none
-# about once in 20,000 times.
-FEWEST_MISSED_STUDENTS = 10
-# A class that has faded is still expected to be this active, beside the other. On the last days of the KDD
-# logs, dropouts are.
-LEAST_RELATIVE_ACTIVITY = 0.1
+from idisc_spark.thresholds import FEWEST_MISSED_STUDENTS, LEAST_RELATIVE_ACTIVITY
 
 
 class Silence(NamedTuple):
