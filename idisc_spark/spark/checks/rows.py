@@ -55,10 +55,10 @@ def refuse_an_unused_source(log: Log, counts: PassCounts) -> None:
     for source in log.sources:
         if not counts.of_source(source.index).rows[RowStatus.USED]:
             with naming_source(source.settings):
-                raise IDiscError(why_unused(log, source))
+                raise IDiscError(_why_unused(log, source))
 
 
-def why_unused(log: Log, source: EventSource) -> str:
+def _why_unused(log: Log, source: EventSource) -> str:
     """Run narrow queries to find why no row of a source was used, and return the cause and its remedy."""
     if source.events.isEmpty():
         return "The events have no rows. Check `events.where` and where the events are read from."

@@ -40,16 +40,20 @@ def infer_languages(
 
     candidates = list(dict.fromkeys([*table.language, *LANGUAGES]))
     readings = {value: readings_by_language(value, candidates, table.time_format) for value in examples}
-    languages = _languages_that_fit({value: set(found) for value, found in readings.items()}, table.language)
+    languages = _languages_that_fit(
+        {value: set(by_language) for value, by_language in readings.items()}, table.language
+    )
     if "en" in languages:
         # English names keep their meaning, although "mar" can be the start of November in Finnish.
-        for found in readings.values():
+        for by_language in readings.values():
             languages = [
-                name for name in languages if "en" not in found or found.get(name) in (None, found["en"])
+                name
+                for name in languages
+                if "en" not in by_language or by_language.get(name) in (None, by_language["en"])
             ]
 
-    for value, found in readings.items():
-        language_by_reading = {found[name]: name for name in languages if name in found}
+    for value, by_language in readings.items():
+        language_by_reading = {by_language[name]: name for name in languages if name in by_language}
         if len(language_by_reading) > 1:
             one, another, *_ = language_by_reading.values()
             raise IDiscError(
